@@ -1,0 +1,10 @@
+"""Toy Monte Carlo and asymptotic limits for binned models, side by side.
+
+The public names are listed in ``__init__.pyi``. Each is imported on first use, so that a
+program pays only for the parts it needs.
+"""
+
+import lazy_loader
+
+__version__ = "0.1.0"
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,168 @@
+"""The model, and the variations of it that need no fit."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from sheltie.errors import InputError
+from sheltie.model import validation
+from sheltie.model.arrays import Array
+from sheltie.model.channels import Channel
+from sheltie.model.digest import digest
+from sheltie.model.modifiers import StatError, StatShift
+from sheltie.model.names import matches, suggest
+from sheltie.model.parameters import Parameter, Setting
+from sheltie.model.resolve import resolve
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """A binned Poisson likelihood with its data, validated when built.
+
+    `poi` names the `NormFactor` that is the signal strength μ; a model without a signal has
+    None. `settings` override the defaults of parameters. `notes` are repeated in every result.
+    `blinded` says that the data are not the observed ones, so results omit observed values.
+
+    >>> signal = Sample("signal", [7.0], [NormFactor("mu")])
+    >>> background = Sample("background", [32.0], [NormSys("rate", up=1.1, down=0.9)])
+    >>> model = Model([Channel("sr", [signal, background], data=[35])], poi="mu")
+    """
+
+    channels: Sequence[Channel]
+    _: KW_ONLY
+    poi: str | None = None
+    settings: Sequence[Setting] = ()
+    notes: Sequence[str] = ()
+    blinded: bool = False
+    parameters: tuple[Parameter, ...] = field(init=False)
+    # For each (modifier name, channel name), the index of its parameter, or of that for bin 0.
+    first_index: Mapping[tuple[str, str], int] = field(init=False)
+
+    def __post_init__(self) -> None:
+        channels = tuple(self.channels)
+        validation.check_channels(channels)
+        if self.poi is not None:
+            validation.check_poi(channels, self.poi)
+        resolved = resolve(channels, self.settings)
+        validation.check_parameters(resolved.parameters, sum(c.n_bins for c in channels), self.poi)
+        notes = dict.fromkeys([*self.notes, *validation.negative_yield_notes(channels)])
+        object.__setattr__(self, "channels", channels)
+        object.__setattr__(self, "settings", tuple(self.settings))
+        object.__setattr__(self, "notes", tuple(notes))
+        object.__setattr__(self, "parameters", resolved.parameters)
+        object.__setattr__(self, "first_index", resolved.first_index)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Model: {len(self.channels)} channels, {self.n_bins} bins, "
+            f"{len(self.parameters)} parameters, poi={self.poi!r}>"
+        )
+
+    @property
+    def n_bins(self) -> int:
+        return sum(channel.n_bins for channel in self.channels)
+
+    @property
+    def data(self) -> Array:
+        """The observed counts of all channels, one after the other."""
+        return np.concatenate([channel.data for channel in self.channels])
+
+    @cached_property
+    def slices(self) -> dict[str, slice]:
+        """Where each channel's bins lie in `data`."""
+        stops = np.cumsum([channel.n_bins for channel in self.channels]).tolist()
+        return {
+            channel.name: slice(stop - channel.n_bins, stop)
+            for channel, stop in zip(self.channels, stops, strict=True)
+        }
+
+    @cached_property
+    def digest(self) -> str:
+        """A SHA-256 of everything that enters the likelihood."""
+        return digest(self.channels, self.parameters, (self.poi, self.blinded))
+
+    def channel(self, name: str) -> Channel:
+        """The channel called `name`."""
+        for channel in self.channels:
+            if channel.name == name:
+                return channel
+        raise InputError(f"there is no channel '{name}'{suggest(name, self.slices)}")
+
+    def index(self, name: str) -> int:
+        """The position in `parameters` of the one called `name`."""
+        names = [parameter.name for parameter in self.parameters]
+        if name not in names:
+            raise InputError(f"there is no parameter '{name}'{suggest(name, names)}")
+        return names.index(name)
+
+    def bin_label(self, index: int) -> str:
+        """Words for a position in `data`."""
+        name, bins = next(item for item in self.slices.items() if index < item[1].stop)
+        return f"channel '{name}', bin {index - bins.start}"
+
+    def with_settings(self, settings: Iterable[Setting]) -> "Model":
+        """This model with further `settings`."""
+        return replace(self, settings=(*self.settings, *settings))
+
+    def with_data(self, data: Sequence[float] | Array) -> "Model":
+        """This model with other counts, given for all channels one after the other."""
+        if len(data) != self.n_bins:
+            raise InputError(f"the model has {self.n_bins} bins, but the data have {len(data)}")
+        counts = np.asarray(data)
+        return replace(
+            self, channels=[replace(c, data=counts[self.slices[c.name]]) for c in self.channels]
+        )
+
+    def fix(self, pattern: str, value: float | None = None) -> "Model":
+        """Fix the nuisance parameters that match a glob, at `value` or at their initial value."""
+        nuisances = [p for p in self.parameters if p.name != self.poi]
+        chosen = [p for p in nuisances if matches(p.name, pattern) or matches(p.group, pattern)]
+        if pattern == self.poi:
+            raise InputError(f"'{pattern}' is the parameter of interest and cannot be fixed")
+        if not chosen:
+            hint = suggest(pattern, {p.group: None for p in nuisances})
+            raise InputError(f"no parameter matches '{pattern}'{hint}")
+        return self.with_settings(
+            Setting(p.name, init=value, fixed=True, smeared=False) for p in chosen
+        )
+
+    def stat_only(self) -> "Model":
+        """Fix every constrained parameter. Free normalisations stay free."""
+        groups = {p.group: None for p in self.parameters if p.constraint is not None}
+        return self.with_settings(Setting(name, fixed=True, smeared=False) for name in groups)
+
+    def with_template_statistics(
+        self, treatment: Literal["fitted", "smeared", "ignored"]
+    ) -> "Model":
+        """Choose how the `StatError` and `StatShift` parameters are treated.
+
+        They are ``fitted`` like any other, ``smeared`` (drawn in toys but fixed in fits, which
+        is Collie's option), or ``ignored`` (fixed everywhere).
+        """
+        if treatment not in ("fitted", "smeared", "ignored"):
+            raise InputError(
+                f"template statistics are fitted, smeared or ignored, not {treatment!r}"
+            )
+        names = {
+            modifier.name: None
+            for channel in self.channels
+            for sample in channel.samples
+            for modifier in sample.modifiers
+            if isinstance(modifier, StatError | StatShift)
+        }
+        fixed = True if treatment == "ignored" else None
+        return self.with_settings(
+            Setting(name, fixed=fixed, smeared=treatment == "smeared") for name in names
+        )
+
+    def drop(self, bins: Mapping[str, Iterable[int] | None]) -> "Model":
+        """Leave `bins` out of the likelihood: for each channel name, its bins, or None for all."""
+        channels = {channel.name: channel for channel in self.channels}
+        for name, chosen in bins.items():
+            channel = self.channel(name)
+            added = range(channel.n_bins) if chosen is None else chosen
+            channels[name] = replace(channel, dropped=[*channel.dropped, *added])
+        return replace(self, channels=list(channels.values()))

@@ -1,0 +1,21 @@
+"""Finding things by name, with a hint when the name is wrong."""
+
+import difflib
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """The end of an error message: the nearest of the `known` names, or the first few."""
+    by_folded = {other.casefold(): other for other in known}
+    nearest = [by_folded[key] for key in difflib.get_close_matches(name.casefold(), by_folded)]
+    if nearest:
+        return f"; did you mean {' or '.join(map(repr, nearest))}?"
+    shown = [repr(other) for other in list(by_folded.values())[:6]]
+    more = ", ..." if len(by_folded) > len(shown) else ""
+    return f"; there are {', '.join(shown)}{more}" if shown else ""
+
+
+def matches(name: str, pattern: str) -> bool:
+    """Whether `name` fits a glob with * and ?. Brackets stand for themselves, as in ``x[0]``."""
+    return fnmatchcase(name, pattern.replace("[", "[[]"))

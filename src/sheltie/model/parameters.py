@@ -1,0 +1,73 @@
+"""Parameters, their constraints, and the settings that override their defaults."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import TypeAlias
+
+
+@dataclass(frozen=True, slots=True)
+class Gaussian:
+    """An auxiliary measurement `centre` ± `sigma` of the parameter."""
+
+    centre: float
+    sigma: float
+
+
+@dataclass(frozen=True, slots=True)
+class Poisson:
+    """An auxiliary `count` whose mean is `tau` times the parameter."""
+
+    count: float
+    tau: float
+
+
+@dataclass(frozen=True, slots=True)
+class Uniform:
+    """A flat prior between the bounds: no penalty in fits, but drawn in hybrid toys."""
+
+
+Constraint: TypeAlias = Gaussian | Poisson | Uniform
+
+
+@dataclass(frozen=True, slots=True)
+class Parameter:
+    """One number of a model, with the settings that apply to it.
+
+    A `floated` parameter has no penalty in fits, but hybrid toys draw it from its constraint.
+    A `smeared` one is fixed in fits, but all toys draw it. `group` is the name of its modifier.
+    """
+
+    name: str
+    group: str
+    init: float
+    bounds: tuple[float, float]
+    constraint: Constraint | None = None
+    fixed: bool = False
+    floated: bool = False
+    smeared: bool = False
+
+    @property
+    def is_fitted(self) -> bool:
+        return not (self.fixed or self.smeared)
+
+    @property
+    def has_penalty(self) -> bool:
+        """Whether its constraint is a term of the likelihood in fits."""
+        measured = isinstance(self.constraint, Gaussian | Poisson)
+        return measured and self.is_fitted and not self.floated
+
+
+@dataclass(frozen=True, slots=True)
+class Setting:
+    """Overrides for the `Parameter` called `name`, or for every bin of a per-bin modifier.
+
+    None keeps the default. Of two settings for one parameter, the later wins.
+    """
+
+    name: str
+    _: KW_ONLY
+    init: float | None = None
+    bounds: tuple[float, float] | None = None
+    constraint: Constraint | None = None
+    fixed: bool | None = None
+    floated: bool | None = None
+    smeared: bool | None = None
