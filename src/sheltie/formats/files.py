@@ -1,0 +1,75 @@
+"""Reading text files, and writing files so that none is ever left half written."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TypeAlias
+
+from sheltie.errors import InputError
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+MAX_TEXT_SIZE = 512 * 2**20  # the largest published patchsets have a few hundred MB
+
+
+def read_text(path: PathLike, *, max_size: int = MAX_TEXT_SIZE) -> str:
+    """The UTF-8 text of a file, without byte-order mark and with all line ends as ``\\n``."""
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            # A pipe or a device reports no size, so the read is capped as well.
+            fits = os.fstat(file.fileno()).st_size <= max_size
+            if fits and len(text := file.read(max_size + 1)) <= max_size:
+                return text
+    except OSError as error:
+        raise unreadable(path, error) from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: this is not UTF-8 text; save it as UTF-8") from None
+    raise InputError(f"{path}: the file is larger than the limit of {max_size / 2**20:g} MB")
+
+
+def unreadable(path: PathLike, error: OSError) -> InputError:
+    """The error for a file that the system would not open."""
+    return InputError(f"{path}: cannot read the file: {error.strerror or error}")
+
+
+@contextmanager
+def naming(place: object) -> Iterator[None]:
+    """Put `place`, such as a file's path, in front of any InputError that lacks it."""
+    try:
+        yield
+    except InputError as error:
+        if str(error).startswith((f"{place}:", f"{place},")):
+            raise
+        raise InputError(f"{place}: {error}") from None
+
+
+@contextmanager
+def atomic_path(path: PathLike) -> Iterator[Path]:
+    """A scratch path to write to, which replaces `path` only if the block succeeds.
+
+    It lies in the same folder and has the same suffix; its name starts with a dot. A full disk
+    or an unwritable folder raises InputError, and leaves an older file as it was.
+    """
+    target = Path(os.path.realpath(path))
+    scratch = target.with_name(f".{uuid.uuid4().hex}.partial{target.suffix}")
+    try:
+        if target.exists() and not target.is_file():
+            raise InputError(f"{path}: cannot write there: it is not a regular file")
+        scratch.touch()
+        yield scratch
+        with scratch.open("rb+") as file:
+            os.fsync(file.fileno())
+        scratch.replace(target)
+    except OSError as error:
+        raise InputError(f"{path}: cannot write the file: {error.strerror or error}") from None
+    finally:
+        with suppress(OSError):
+            scratch.unlink()
+
+
+def write_text(path: PathLike, text: str) -> None:
+    """Write `text` as UTF-8, atomically."""
+    with atomic_path(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="")

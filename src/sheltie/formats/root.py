@@ -1,0 +1,222 @@
+"""Histograms from ROOT files. docs/inputs.md states the rules."""
+
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from sheltie.errors import InputError
+from sheltie.formats.files import PathLike, unreadable
+from sheltie.model import Array
+from sheltie.model.names import suggest
+
+MAX_OBJECT_SIZE = 64 * 2**20  # uncompressed; far above a histogram with the most bins allowed
+HISTOGRAM_CLASS = re.compile(r"TH[123][CSILFD]")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Histogram:
+    """The bins of a TH1, TH2 or TH3 in one row, with the last axis running fastest.
+
+    Without stored errors, `variances` are |values| as in ROOT and `has_sumw2` is False. `axes`
+    holds the edges of each axis, and `outside` the sum of all under- and overflow bins.
+    """
+
+    name: str
+    values: Array
+    variances: Array
+    axes: tuple[Array, ...]
+    has_sumw2: bool
+    outside: float
+
+    @property
+    def edges(self) -> Array | None:
+        """The bin edges, or None if there are several axes."""
+        return self.axes[0] if len(self.axes) == 1 else None
+
+    @property
+    def errors(self) -> Array:
+        return np.sqrt(self.variances)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What a user should know if this is a sample's nominal template."""
+        notes = []
+        if self.outside:
+            notes.append(
+                f"{self.name} has {self.outside:.4g} events in its under- and overflow, "
+                "which are left out."
+            )
+        if (negative := np.flatnonzero(self.values < 0)).size:
+            notes.append(f"{self.name} is negative in bin {negative[0]}, and is used as it is.")
+        return tuple(notes)
+
+    @property
+    def data_notes(self) -> tuple[str, ...]:
+        """What a user should know if this is the observed data."""
+        is_whole = np.allclose(self.values, np.round(self.values), rtol=0, atol=1e-6)
+        is_weighted = self.has_sumw2 and not np.allclose(self.variances, self.values, rtol=1e-4)
+        if is_whole and not is_weighted:
+            return self.notes
+        return (
+            *self.notes,
+            f"The data in {self.name} are weighted or not whole numbers. They are taken as "
+            "Poisson counts, without rounding, and their stored errors are not used.",
+        )
+
+    def check_binning(self, other: "Histogram") -> None:
+        """Raise an InputError that names both histograms, unless they have the same bins."""
+        if len(self.axes) != len(other.axes) or not all(map(_same_edges, self.axes, other.axes)):
+            raise InputError(
+                f"the binnings differ: {self.name} has {self._binning()}, "
+                f"but {other.name} has {other._binning()}"
+            )
+
+    def _binning(self) -> str:
+        shape = " × ".join(str(len(edges) - 1) for edges in self.axes)
+        shown = (
+            np.array2string(e, threshold=12, formatter={"all": "{:g}".format}) for e in self.axes
+        )
+        return f"{shape} bins with edges {' × '.join(shown)}"
+
+
+def _same_edges(first: Array, second: Array) -> bool:
+    # Edges that passed through single precision still count as equal.
+    return len(first) == len(second) and np.allclose(first, second, rtol=1e-6, atol=1e-12)
+
+
+class RootFile:
+    """An open ROOT file. Folders are read when first needed, and only once.
+
+    A key is ``folder/name``, which means the highest cycle, or ``folder/name;cycle``.
+    """
+
+    def __init__(self, path: PathLike) -> None:
+        import uproot
+
+        self.path = Path(path)
+        with ExitStack() as stack:
+            try:
+                # Given a name, uproot would look for a URL or an object's key in it.
+                self._file = stack.enter_context(self.path.open("rb"))
+                is_root = self._file.read(4) == b"root"
+            except OSError as error:
+                raise unreadable(path, error) from None
+            if not is_root:
+                raise InputError(f"{path}: this is not a ROOT file")
+            with self._decoding("its list of contents"):
+                top = uproot.open(
+                    self._file, object_cache=None, array_cache=None, use_threads=False
+                )
+            stack.pop_all()
+        self._folders: dict[str, Any] = {"": top}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._file.close()
+
+    def __contains__(self, key: str) -> bool:
+        return self._record(key) is not None
+
+    @cached_property
+    def keys(self) -> tuple[str, ...]:
+        """The keys of all histograms, without cycles."""
+        with self._decoding("its list of contents"):
+            classes = self._folders[""].classnames(cycle=False)
+        return tuple(key for key, name in classes.items() if HISTOGRAM_CLASS.fullmatch(name))
+
+    def class_name(self, key: str) -> str:
+        """The ROOT class of the object at `key`, such as ``TH1D``."""
+        return str(self._existing(key).fClassName)
+
+    def histogram(self, key: str) -> Histogram:
+        """The histogram at `key`. A wrong key is an InputError with the nearest ones."""
+        record, name = self._existing(key), f"'{key}' in {self.path.name}"
+        if not HISTOGRAM_CLASS.fullmatch(record.fClassName):
+            raise InputError(
+                f"{self.path}: '{key}' is a {record.fClassName}, not a TH1, TH2 or TH3"
+            )
+        if record.fObjlen > MAX_OBJECT_SIZE:
+            raise InputError(
+                f"{self.path}: '{key}' is larger than the limit of {MAX_OBJECT_SIZE >> 20} MB"
+            )
+        with self._decoding(f"'{key}'"):
+            histogram = _convert(record.get(), name)
+        valid = np.isfinite(histogram.values)
+        if not valid.all():
+            b = int(np.argmin(valid))
+            raise InputError(f"{self.path}: '{key}' is {histogram.values[b]} in bin {b}")
+        return histogram
+
+    def _existing(self, key: str) -> Any:
+        if (record := self._record(key)) is None:
+            raise InputError(f"{self.path}: there is no histogram '{key}'{suggest(key, self.keys)}")
+        return record
+
+    def _record(self, key: str) -> Any:
+        """The TKey at `key`, or None."""
+        parent, _, name = "/".join(filter(None, key.split("/"))).rpartition("/")
+        if parent not in self._folders:
+            record = self._record(parent)
+            if record is None or not record.fClassName.startswith("TDirectory"):
+                return None
+            with self._decoding(f"the folder '{parent}'"):
+                self._folders[parent] = record.get()
+        folder = self._folders[parent]
+        try:
+            return folder.key(name)
+        except KeyError:
+            return None
+
+    @contextmanager
+    def _decoding(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception:  # uproot and its decompressors raise many types on damaged bytes
+            raise InputError(
+                f"{self.path}: cannot read {what}; the file is truncated or damaged"
+            ) from None
+
+
+def _convert(source: Any, name: str) -> Histogram:
+    cells = np.array(source.values(flow=True), dtype=float)
+    inside = (slice(1, -1),) * cells.ndim
+    values = cells[inside].flatten()
+    sumw2 = np.array(source.member("fSumw2"), dtype=float)
+    is_stored = sumw2.size == cells.size
+    variances = sumw2.reshape(cells.shape, order="F")[inside].ravel() if is_stored else abs(values)
+    # Some writers fill Sumw2 with the contents. Only whole numbers can truly have such errors.
+    is_copy = np.allclose(variances, abs(values), rtol=1e-6, atol=0) and bool(np.any(values % 1))
+    cells[inside] = 0
+    axes = tuple(np.array(axis.edges(), dtype=float) for axis in source.axes)
+    return Histogram(name, values, variances, axes, is_stored and not is_copy, float(cells.sum()))
+
+
+class RootFiles(ExitStack):
+    """Opens each file once, and closes them all at the end of a ``with`` block."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._open: dict[Path, RootFile] = {}
+
+    def __getitem__(self, path: PathLike) -> RootFile:
+        path = Path(path)
+        if path not in self._open:
+            self._open[path] = self.enter_context(RootFile(path))
+        return self._open[path]
+
+
+def list_histograms(path: PathLike) -> dict[str, Histogram]:
+    """Every histogram of a ROOT file, by key."""
+    with RootFile(path) as file:
+        return {key: file.histogram(key) for key in file.keys}
