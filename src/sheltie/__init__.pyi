@@ -1,5 +1,8 @@
 from .errors import ComputationError as ComputationError
 from .errors import InputError as InputError
+from .formats.load import list_signals as list_signals
+from .formats.load import load as load
+from .formats.signals import SignalPoint as SignalPoint
 from .model import Channel as Channel
 from .model import Gaussian as Gaussian
 from .model import HistoSys as HistoSys
