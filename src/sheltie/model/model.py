@@ -25,6 +25,7 @@ class Model:
     `poi` names the `NormFactor` that is the signal strength μ; a model without a signal has
     None. `settings` override the defaults of parameters. `notes` are repeated in every result.
     `blinded` says that the data are not the observed ones, so results omit observed values.
+    `groups` gives labels to lists of modifier names, so that `fix` can take them together.
 
     >>> signal = Sample("signal", [7.0], [NormFactor("mu")])
     >>> background = Sample("background", [32.0], [NormSys("rate", up=1.1, down=0.9)])
@@ -37,6 +38,7 @@ class Model:
     settings: Sequence[Setting] = ()
     notes: Sequence[str] = ()
     blinded: bool = False
+    groups: Mapping[str, Sequence[str]] = field(default_factory=dict)
     parameters: tuple[Parameter, ...] = field(init=False)
     # For each (modifier name, channel name), the index of its parameter, or of that for bin 0.
     first_index: Mapping[tuple[str, str], int] = field(init=False)
@@ -52,6 +54,7 @@ class Model:
         object.__setattr__(self, "channels", channels)
         object.__setattr__(self, "settings", tuple(self.settings))
         object.__setattr__(self, "notes", tuple(notes))
+        object.__setattr__(self, "groups", {k: tuple(v) for k, v in self.groups.items()})
         object.__setattr__(self, "parameters", resolved.parameters)
         object.__setattr__(self, "first_index", resolved.first_index)
 
@@ -117,13 +120,21 @@ class Model:
         )
 
     def fix(self, pattern: str, value: float | None = None) -> "Model":
-        """Fix the nuisance parameters that match a glob, at `value` or at their initial value."""
+        """Fix nuisance parameters at `value` or at their initial value.
+
+        `pattern` is a glob for their names, or the label of one of the `groups`.
+        """
+        members = set(self.groups.get(pattern, ()))
         nuisances = [p for p in self.parameters if p.name != self.poi]
-        chosen = [p for p in nuisances if matches(p.name, pattern) or matches(p.group, pattern)]
+        chosen = [
+            p
+            for p in nuisances
+            if p.group in members or matches(p.name, pattern) or matches(p.group, pattern)
+        ]
         if pattern == self.poi:
             raise InputError(f"'{pattern}' is the parameter of interest and cannot be fixed")
         if not chosen:
-            hint = suggest(pattern, {p.group: None for p in nuisances})
+            hint = suggest(pattern, [*(p.group for p in nuisances), *self.groups])
             raise InputError(f"no parameter matches '{pattern}'{hint}")
         return self.with_settings(
             Setting(p.name, init=value, fixed=True, smeared=False) for p in chosen
