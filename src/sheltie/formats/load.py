@@ -218,12 +218,13 @@ def _kind(sources: list[Any]) -> str:
     for source in sources:
         if not isinstance(source, Path | dict):
             raise InputError(f"a model comes from a path or a dict, not a {type(source).__name__}")
-        is_file = isinstance(source, Path)
-        kinds.append(KINDS.get(source.suffix.lower(), DATACARD) if is_file else WORKSPACE)
+        suffix = source.suffix.lower() if isinstance(source, Path) else ".json"
+        kinds.append(KINDS.get(suffix, DATACARD))
         if len(sources) > 1 and kinds[-1] != DATACARD:
+            name = source if isinstance(source, Path) else "a dict"
             raise InputError(
-                f"{source if is_file else 'a dict'} is {kinds[-1]}, but only datacards can be "
-                "given together; a JSON patch goes in the option 'patch'"
+                f"{name} is {kinds[-1]}, but only datacards can be given together; "
+                "a JSON patch goes in the option 'patch'"
             )
     return kinds[0]
 

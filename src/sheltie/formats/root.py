@@ -41,33 +41,43 @@ class Histogram:
 
     @property
     def errors(self) -> Array:
+        """The square roots of `variances`. A damaged Sumw2 shows only when it is needed."""
+        if not (valid := np.isfinite(self.variances) & (self.variances >= 0)).all():
+            b = int(np.argmin(valid))
+            raise InputError(f"{self.name} has a Sumw2 of {self.variances[b]:g} in bin {b}")
         return np.sqrt(self.variances)
 
-    @property
-    def notes(self) -> tuple[str, ...]:
-        """What a user should know if this is a sample's nominal template."""
-        notes = []
+    def remarks(self, *, is_data: bool = False) -> dict[str, str]:
+        """What a user should know about a nominal template or the data, by kind of remark."""
+        remarks = {}
         if self.outside:
-            notes.append(
+            remarks["overflow"] = (
                 f"{self.name} has {self.outside:.4g} events in its under- and overflow, "
                 "which are left out."
             )
         if (negative := np.flatnonzero(self.values < 0)).size:
-            notes.append(f"{self.name} is negative in bin {negative[0]}, and is used as it is.")
-        return tuple(notes)
+            remarks["negative"] = (
+                f"{self.name} is negative in bin {negative[0]}, and is used as it is."
+            )
+        if is_data and not self._holds_counts():
+            remarks["weighted"] = (
+                f"The data, {self.name}, are weighted or not whole numbers. They are taken as "
+                "Poisson counts, without rounding, and their stored errors are not used."
+            )
+        return remarks
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(self.remarks().values())
 
     @property
     def data_notes(self) -> tuple[str, ...]:
-        """What a user should know if this is the observed data."""
+        return tuple(self.remarks(is_data=True).values())
+
+    def _holds_counts(self) -> bool:
         is_whole = np.allclose(self.values, np.round(self.values), rtol=0, atol=1e-6)
         is_weighted = self.has_sumw2 and not np.allclose(self.variances, self.values, rtol=1e-4)
-        if is_whole and not is_weighted:
-            return self.notes
-        return (
-            *self.notes,
-            f"The data in {self.name} are weighted or not whole numbers. They are taken as "
-            "Poisson counts, without rounding, and their stored errors are not used.",
-        )
+        return is_whole and not is_weighted
 
     def check_binning(self, other: "Histogram") -> None:
         """Raise an InputError that names both histograms, unless they have the same bins."""

@@ -1,0 +1,173 @@
+"""From an `Analysis` and its histograms to the model of one signal point."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from sheltie.errors import InputError
+from sheltie.formats.config.analysis import Analysis, Point, Process, Region, Variation
+from sheltie.formats.config.shapes import rate_and_shape, whole_morph
+from sheltie.formats.config.templates import Binning, Templates
+from sheltie.formats.files import naming
+from sheltie.formats.root import Histogram
+from sheltie.formats.signals import choose_signal
+from sheltie.model import Array, Channel, Model, Modifier, Sample, Setting, StatError
+from sheltie.model.names import matches, suggest
+
+NO_DATA = "No data are given: the sum of the background templates stands in for them."
+
+
+class Builder:
+    """Makes the models of an analysis. What one shares with the last is not read again."""
+
+    def __init__(self, analysis: Analysis) -> None:
+        self.analysis = analysis
+        self.signals = {name: point.coordinates for name, point in analysis.points.items()}
+        self._recent: dict[tuple[str, str], Histogram] = {}
+
+    def model(self, signal: str | None) -> Model:
+        analysis = self.analysis
+        with naming(analysis.path):
+            point = self._point(signal)
+            with Templates(analysis.path.parent, point, self._recent) as templates:
+                assembly = _Assembly(analysis, point, templates)
+                channels = [assembly.channel(region) for region in analysis.regions]
+            self._recent = templates.used
+            model = Model(
+                channels,
+                poi=analysis.poi if analysis.points else None,
+                settings=list(self._settings(channels)),
+                notes=[*analysis.notes, *assembly.notes()],
+                blinded=analysis.data is None,
+            )
+            treatment = analysis.statistics.treatment
+            return model if treatment == "fitted" else model.with_template_statistics(treatment)
+
+    def _point(self, signal: str | None) -> Point:
+        if not self.signals and signal is None:
+            return Point("signal")
+        wanted = self.analysis.default if signal is None else signal
+        return self.analysis.points[choose_signal(self.signals, wanted)]
+
+    def _settings(self, channels: list[Channel]) -> Iterator[Setting]:
+        groups = {m.name: None for c in channels for s in c.samples for m in s.modifiers}
+        for place, setting in self.analysis.settings:
+            names = [name for name in groups if matches(name, setting.name)]
+            if not names and setting.name.rpartition("[")[0] not in groups:
+                hint = suggest(setting.name, groups)
+                raise InputError(f"{place}: no parameter matches {setting.name!r}{hint}")
+            yield from (replace(setting, name=name) for name in names or [setting.name])
+
+
+class _Assembly:
+    """Builds the channels of one point, and collects remarks on them by kind."""
+
+    def __init__(self, analysis: Analysis, point: Point, templates: Templates) -> None:
+        self.analysis, self.point, self.templates = analysis, point, templates
+        self.remarks: dict[str, list[str]] = {}
+
+    def notes(self) -> Iterator[str]:
+        """One note for each kind of remark, however many histograms share it."""
+        for first, *others in self.remarks.values():
+            yield f"{first} The like holds for {len(others)} more." if others else first
+        if self.analysis.data is None:
+            yield NO_DATA
+
+    def _remark(self, remarks: Mapping[str, str]) -> None:
+        for kind, text in remarks.items():
+            self.remarks.setdefault(kind, []).append(text)
+
+    def channel(self, region: Region) -> Channel:
+        processes = [process for process in self.analysis.samples if region.name in process.regions]
+        if not processes:
+            raise InputError(f"{region.place}: no sample is in the region {region.name!r}")
+        observed = self.analysis.data
+        with naming((observed or processes[0]).place):
+            reference = self.templates.nominal(region, observed or processes[0])
+        with naming(region.place):
+            binning = Binning(region, reference)
+        samples = [self._sample(region, process, binning) for process in processes]
+        self._check_distinct(region, processes)
+        data = binning.apply(reference)
+        if observed:
+            self._remark(data.remarks(is_data=True))
+            counts = data.values
+        else:
+            pairs = zip(samples, processes, strict=True)
+            backgrounds = (sample.yields for sample, process in pairs if not process.is_signal)
+            counts = np.maximum(sum(backgrounds, np.zeros_like(data.values)), 0)
+        return Channel(region.name, samples, counts, edges=data.edges)
+
+    def _check_distinct(self, region: Region, processes: list[Process]) -> None:
+        """A pattern without {sample} would silently give every sample the same template."""
+        owners: dict[Histogram, Process] = {}
+        for process in processes:
+            histogram = self.templates.nominal(region, process)
+            if (owner := owners.setdefault(histogram, process)) is not process:
+                raise InputError(
+                    f"{process.place}: {owner.name!r} and {process.name!r} both lead to "
+                    + histogram.name
+                )
+
+    def _sample(self, region: Region, process: Process, binning: Binning) -> Sample:
+        scale = process.scale * (self.point.scale if process.is_signal else 1.0)
+        with naming(process.place):
+            original = self.templates.nominal(region, process)
+            nominal = binning.apply(original)
+            statistics = list(self._statistics(region, process, nominal, scale))
+        self._remark(nominal.remarks())
+        yields = scale * nominal.values
+        modifiers: list[Modifier] = []
+        for effect in self.analysis.effects.get((region.name, process.name), ()):
+            if not isinstance(effect, Variation):
+                modifiers.append(effect)
+                continue
+            with naming(effect.place):
+                sides = {
+                    side: scale * binning.merge(self._side(region, process, effect, side, original))
+                    for side in effect.sides
+                }
+            modifiers += self._morph(effect.name, yields, sides, nominal.name)
+        return Sample(process.name, yields, [*modifiers, *statistics])
+
+    def _side(
+        self, region: Region, process: Process, effect: Variation, side: str, nominal: Histogram
+    ) -> Array:
+        """The varied template, with the bins that it has in the file."""
+        varied = self.templates.varied(region, process, effect.name, effect.sides[side])
+        if varied is nominal:
+            raise InputError(f"the {side} side of {effect.name!r} is the nominal, {nominal.name}")
+        # Collie writes fractions on arbitrary axes, so only their number of bins counts.
+        if effect.kind == "shape" or varied.values.shape != nominal.values.shape:
+            varied.check_binning(nominal)
+        if effect.kind == "shape":
+            return varied.values
+        return nominal.values * (1 + varied.values if side == "up" else 1 - varied.values)
+
+    def _morph(self, name: str, yields: Array, sides: dict[str, Array], of: str) -> list[Modifier]:
+        codes = self.analysis.interpolation
+        if codes["histosys"] != "collie":
+            if (parts := rate_and_shape(name, yields, sides, codes)) is not None:
+                return parts
+            if yields.any() or any(template.any() for template in sides.values()):
+                remark = (
+                    f"'{name}' on {of} is not split into rate and shape, because a nominal, "
+                    "varied or mirrored integral is not positive. It is morphed as a whole."
+                )
+                self._remark({"unsplit": remark})
+        return [whole_morph(name, yields, sides, codes["histosys"])]
+
+    def _statistics(
+        self, region: Region, process: Process, nominal: Histogram, scale: float
+    ) -> Iterator[StatError]:
+        statistics = self.analysis.statistics
+        if (region.name, process.name) not in statistics.selection:
+            return
+        if nominal.has_sumw2:
+            # The backgrounds' width must not depend on the signal's arbitrary normalisation.
+            name = f"staterror_{region.name}{'_signal' if process.is_signal else ''}"
+            yield StatError(name, scale * nominal.errors, constraint=statistics.constraint)
+        elif statistics.treatment != "ignored":
+            remark = f"{nominal.name} has no Sumw2 of its own, so it gets no template statistics."
+            self._remark({"sumw2": remark})
