@@ -1,5 +1,7 @@
 from .errors import ComputationError as ComputationError
 from .errors import InputError as InputError
+from .formats.export import to_workspace as to_workspace
+from .formats.export import write_workspace as write_workspace
 from .formats.load import list_signals as list_signals
 from .formats.load import load as load
 from .formats.signals import SignalPoint as SignalPoint
@@ -19,5 +21,7 @@ from .model import ShapeSys as ShapeSys
 from .model import StatError as StatError
 from .model import StatShift as StatShift
 from .model import Uniform as Uniform
+from .model.checks import summarise as summarise
+from .model.combination import combine as combine
 
 __version__: str

@@ -22,7 +22,7 @@ def split_header(lines: Sequence[Line], path: Path) -> tuple[list[Line], list[Li
     # Above imax, a line that starts with "Rate" or "Shapes" is a title.
     first_count = next((i for i, line in enumerate(lines) if line.keyword in COUNTS), 0)
     header: list[Line] = []
-    free_text = []
+    free_text: list[Line] = []
     for i, line in enumerate(lines):
         if (line.words[0] if i < first_count else line.keyword) in KEYWORDS:
             header.append(line)

@@ -21,7 +21,7 @@ from sheltie.formats.files import naming
 from sheltie.formats.formulas import Product, parameter
 from sheltie.formats.places import Place
 from sheltie.formats.root import Histogram
-from sheltie.model import Array, HistoSys, NormSys, Sample
+from sheltie.model import Array, HistoSys, Modifier, NormSys, Sample
 
 Entry = float | tuple[float, float]
 NEGLIGIBLE_RATE_CHANGE = 1e-3  # Combine drops a shape's rate factor below this
@@ -107,7 +107,7 @@ def build_sample(
     if shifts or shape.min() < 0:
         floor = "renormalise" if process.statistics is None else "zero"
     with naming(process.rate_params[0].place if process.rate_params else process.place):
-        modifiers = [*factors.modifiers(), *rates, *shifts]
+        modifiers: list[Modifier] = [*factors.modifiers(), *rates, *shifts]
     return Sample(process.column.process, total * shape, modifiers, floor=floor)
 
 

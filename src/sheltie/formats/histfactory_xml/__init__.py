@@ -1,0 +1,37 @@
+"""HistFactory's XML files with their ROOT histograms, read as ROOT's ``hist2workspace`` does.
+
+Parameters have ROOT's names: ``Lumi``, ``alpha_NAME``, ``gamma_NAME[bin]`` and
+``gamma_stat_CHANNEL[bin]``.
+"""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from sheltie.formats.files import naming
+from sheltie.formats.histfactory_xml.channels import ChannelReader
+from sheltie.formats.histfactory_xml.elements import read_xml
+from sheltie.formats.histfactory_xml.measurement import Measurement
+from sheltie.formats.histfactory_xml.paths import Finder
+from sheltie.formats.interpolation import interpolation_codes
+from sheltie.formats.root import RootFiles
+from sheltie.model import Channel, Model
+
+
+def read_histfactory_xml(
+    path: Path, *, measurement: str | None = None, interpolation: Mapping[str, str] | None = None
+) -> Model:
+    """The model of the top-level file at `path`, for the named `measurement` or else the first."""
+    top = read_xml(path, "Combination")
+    notes: list[str] = []
+    chosen = Measurement(top, measurement, notes)
+    finder = Finder(path, notes)
+    channels: dict[str, Channel] = {}
+    with RootFiles() as files:
+        reader = ChannelReader(chosen, interpolation_codes(interpolation), finder, files, notes)
+        for entry in top.all("Input"):
+            channel = reader.read(read_xml(finder.find(entry.text.strip(), entry.place), "Channel"))
+            if channels.setdefault(channel.name, channel) is not channel:
+                raise entry.place.error(f"a second channel is called '{channel.name}'")
+    settings = chosen.settings(list(channels.values()))
+    with naming(path):
+        return Model(list(channels.values()), poi=chosen.poi, settings=settings, notes=notes)

@@ -1,0 +1,63 @@
+"""Public datacards and XML, against the results of Combine and ROOT."""
+
+import json
+
+import pytest
+
+import sheltie
+from sheltie import InputError
+
+COMBINE_QUANTILES = [0.025, 0.16, 0.5, 0.84, 0.975]
+SHAPE_N = "combine-ci/template-analysis_shapeNInterp.txt"
+
+
+@pytest.fixture(scope="module")
+def references(corpus):
+    entries = json.loads((corpus / "references.json").read_text())["combine"]
+    return [entry for entry in entries if entry["model"] != SHAPE_N]
+
+
+def test_limits_agree_with_combine(corpus, references):
+    assert len(references) >= 22
+    for entry in references:
+        model = sheltie.load(corpus / entry["model"], mass=entry["mass"])
+        limit = sheltie.limit(model, sheltie.Asymptotic(), quantiles=COMBINE_QUANTILES)
+        expected = pytest.approx([entry["observed"], *entry["expected"]], rel=0.005)
+        assert [limit.observed, *limit.expected] == expected, entry["model"]
+
+
+def test_other_datacards_run_or_name_the_cause(corpus):
+    with pytest.raises(InputError, match="line 21: 'shapeN' is not supported"):
+        sheltie.load(corpus / SHAPE_N, mass=200)
+    digits = sheltie.load(corpus / "combine-counting/simple-multi-channel.txt")
+    assert 0 < sheltie.limit(digits, sheltie.Asymptotic()).observed < 10
+
+    *controls, region = sorted(
+        corpus.glob("combine-simple-shapes/rate_params/*.txt"), key=lambda p: "signal" in p.name
+    )
+    for path in controls:
+        with pytest.raises(InputError, match=r"no (signal|parameter of interest)"):
+            sheltie.limit(sheltie.load(path), sheltie.Asymptotic())
+    alone, together = (
+        sheltie.limit(sheltie.load(*paths), sheltie.Asymptotic()).expected[2]
+        for paths in ([region], [region, *controls])
+    )
+    assert 0.3 * alone < together < alone
+
+
+def test_xml_models_run_or_name_the_cause(corpus):
+    tops = [path for path in corpus.glob("xml-*/**/*.xml") if "<Combination" in path.read_text()]
+    assert len(tops) == 6
+    for path in tops:
+        assert 0 < sheltie.limit(sheltie.load(path), sheltie.Asymptotic()).expected[2] < 100, path
+    for kind, name in (("Gamma", "GammaExample"), ("LogNormal", "LogNormExample")):
+        with pytest.raises(InputError, match=f"'{kind}' is not supported"):
+            sheltie.load(corpus / "xml-root-tutorial/config/example.xml", measurement=name)
+
+
+def test_xml_has_the_parameters_that_root_fits(corpus):
+    folder = corpus / "xml-atlas-2L2J-DRInt"
+    fitted = json.loads((folder / "expected.json").read_text())["root_fit"]["parameters"]
+    parameters = sheltie.load(folder / "combination.xml").parameters
+    names = {p.name.replace("[", "_bin_").rstrip("]") for p in parameters if p.is_fitted}
+    assert names == {entry["name"] for entry in fitted}
