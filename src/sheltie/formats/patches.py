@@ -28,7 +28,7 @@ from sheltie.formats.signals import (
 from sheltie.formats.workspace import check_outline, workspace_model
 from sheltie.model import Model
 
-MAX_COPIED = 16 * 2**20  # characters of JSON; each `copy` operation can double a workspace
+MAX_COPIED = 4 * 2**20  # characters of JSON; each `copy` operation can double a workspace
 
 
 class PatchedWorkspace:
@@ -109,9 +109,9 @@ class Patch:
                 try:
                     steps = [operation]
                     if operation["op"] in ("copy", "move") and "from" in operation:
-                        origin = JsonPointer(as_text(operation["from"], what))
-                        copied += len(json.dumps(origin.resolve(workspace)))
-                        steps = _in_steps(operation, origin.resolve(workspace))
+                        value = JsonPointer(as_text(operation["from"], what)).resolve(workspace)
+                        copied += len(json.dumps(value)) if operation["op"] == "copy" else 0
+                        steps = _in_steps(operation, value)
                     if copied > MAX_COPIED:
                         raise InputError(f"{what}: the patch copies over {MAX_COPIED >> 20} MB")
                     for step in steps:

@@ -123,7 +123,7 @@ def _error_parameters(uses: list[Use], offset: int) -> Iterator[Parameter]:
             continue
         assert isinstance(modifier, StatError | ShapeSys)
         is_idle = error == 0 or total == 0
-        sigma = 1.0 if is_idle else error / total
+        sigma = 1.0 if is_idle else max(error / total, 1e-100)  # keeps 1/σ² finite
         constraint = (
             Gaussian(1.0, sigma)
             if modifier.constraint == "gaussian"

@@ -1,0 +1,155 @@
+import pickle
+from dataclasses import replace
+
+import hist
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sheltie import (
+    Channel,
+    Gaussian,
+    HistoSys,
+    InputError,
+    Model,
+    NormFactor,
+    NormSys,
+    Poisson,
+    Sample,
+    Setting,
+    ShapeSys,
+    StatError,
+)
+
+NUMBERS = [3, 5, 30, 20, 2, 1, 32, 19, 29, 22, 3, 4, 31, 24]
+
+
+def build(x=NUMBERS):
+    """A model in which every number comes from `x`."""
+    signal = Sample("signal", x[0:2], [NormFactor("mu")])
+    modifiers = [NormSys("jes", x[4], x[5]), HistoSys("jes", x[6:8], x[8:10])]
+    top = Sample("top", x[2:4], [*modifiers, StatError("mc", x[10:12]), NormFactor("k")])
+    control = Sample("top", [100], [NormFactor("k"), StatError("mc", [5]), ShapeSys("fit", [25])])
+    return Model([Channel("sr", [signal, top], x[12:14]), Channel("cr", [control], [90])], poi="mu")
+
+
+def fitted(model):
+    return [p.name for p in model.parameters if p.is_fitted]
+
+
+def test_parameters_are_shared_by_name_and_numbered_across_channels():
+    model = build()
+    assert {p.name: p.constraint for p in model.parameters} == {
+        "mu": None,
+        "jes": Gaussian(0, 1),
+        "mc[0]": Gaussian(1, 0.1),
+        "mc[1]": Gaussian(1, 0.2),
+        "mc[2]": Gaussian(1, 0.05),
+        "k": None,
+        "fit[0]": Poisson(16, 16),
+    }
+    assert model.first_index["mc", "cr"] == model.index("mc[2]")
+    assert (model.data.tolist(), model.bin_label(2)) == ([31, 24, 90], "channel 'cr', bin 0")
+
+
+@given(st.lists(st.tuples(st.floats(0.1, 1e6), st.floats(0.01, 1e3)), min_size=1, max_size=5))
+def test_statistical_errors_add_in_quadrature(pairs):
+    samples = [Sample(f"s{i}", [y], [StatError("mc", [e])]) for i, (y, e) in enumerate(pairs)]
+    (parameter,) = Model([Channel("sr", [*samples, Sample("exact", [9])], [1])]).parameters
+    yields, errors = np.array(pairs).T
+    assert parameter.constraint.sigma == pytest.approx(np.linalg.norm(errors) / yields.sum())
+
+
+def test_derived_models_leave_the_original_alone():
+    model = build()
+    assert fitted(model.stat_only()) == ["mu", "k"]
+    assert fitted(model.fix("*")) == ["mu"]
+    assert fitted(model.fix("mc[1]").fix("f*")) == ["mu", "jes", "mc[0]", "mc[2]", "k"]
+    assert model.fix("jes", 0.5).parameters[1].init == 0.5
+    assert model.with_data([1, 2, 3]).channel("cr").data.tolist() == [3]
+    assert [c.dropped for c in model.drop({"sr": [1], "cr": None}).channels] == [(1,), (0,)]
+    later = model.with_settings([Setting("mc", init=2), Setting("mc[1]", init=3)])
+    assert [p.init for p in later.parameters if p.group == "mc"] == [2, 3, 2]
+    assert model.digest == build().digest
+
+
+def test_template_statistics():
+    for treatment in ("smeared", "ignored"):
+        model = build().with_template_statistics(treatment)
+        assert fitted(model) == ["mu", "jes", "k", "fit[0]"]
+        assert model.parameters[2].smeared == (treatment == "smeared")
+    back = build().with_template_statistics("smeared").with_template_statistics("fitted")
+    assert back.digest == build().digest
+
+
+@pytest.mark.parametrize(
+    ("derive", "message"),
+    [
+        (lambda model: model.fix("mu"), "parameter of interest"),
+        (lambda model: model.fix("JES"), "did you mean 'jes'"),
+        (lambda model: model.with_data([1]), "3 bins"),
+        (lambda model: model.drop({"SR": None}), "did you mean 'sr'"),
+        (lambda model: model.with_template_statistics("off"), "fitted, smeared or ignored"),
+    ],
+)
+def test_impossible_derivations(derive, message):
+    with pytest.raises(InputError, match=message):
+        derive(build())
+
+
+def test_arrays_are_copied_and_frozen():
+    yields = np.array([1.0, 2.0])
+    sample = Sample("top", yields)
+    yields[0] = 7
+    assert sample.yields[0] == 1
+    with pytest.raises(ValueError, match="read-only"):
+        sample.yields[0] = 7
+
+
+def test_histograms_give_yields_errors_and_edges():
+    top = hist.Hist.new.Variable([0, 1, 5]).Weight().fill([0.5, 0.5, 2, 9], weight=[3, 4, 2, 1])
+    data = hist.Hist.new.Variable([0, 1, 5]).Double().fill([0.5, 3])
+    channel = Channel("sr", [Sample("top", top, [StatError("mc", top)])], data)
+    assert (channel.edges.tolist(), channel.data.tolist()) == ([0, 1, 5], [1, 1])
+    assert channel.samples[0].yields.tolist() == [7, 2]
+    assert channel.samples[0].modifiers[0].errors.tolist() == [5, 2]
+    with pytest.raises(InputError, match="the data and 'top' differ in binning"):
+        Channel("sr", channel.samples, hist.Hist.new.Reg(2, 0, 5).Double())
+    with pytest.raises(InputError, match="no variances"):
+        StatError("mc", data.fill([0.5], weight=2))
+
+
+def test_histograms_with_several_or_category_axes_have_no_edges():
+    square = hist.Hist.new.Reg(2, 0, 2).Reg(2, 0, 2).Double().fill([0.5], [1.5])
+    flavours = hist.Hist.new.StrCat(["ee", "mm"]).Double().fill(["mm"])
+    for source, yields in ((square, [0, 1, 0, 0]), (flavours, [0, 1])):
+        sample = Sample("top", source)
+        assert (sample.yields.tolist(), sample.edges) == (yields, None)
+
+
+@given(st.integers(0, len(NUMBERS) - 1), st.floats(1e-9, 10))
+def test_the_digest_sees_every_number(index, step):
+    changed = list(NUMBERS)
+    changed[index] += step
+    assert build(changed).digest != build().digest
+
+
+def test_the_digest_sees_settings_but_not_notes_or_number_types():
+    model = build()
+    same = [
+        build(np.array(NUMBERS, float)),
+        replace(model, notes=["a"]),
+        pickle.loads(pickle.dumps(model)),
+    ]
+    assert {other.digest for other in same} == {model.digest}
+    different = [
+        model,
+        model.fix("k"),
+        model.drop({"cr": None}),
+        replace(model, poi="k"),
+        replace(model, blinded=True),
+        model.with_settings([Setting("jes", floated=True)]),
+        model.with_settings([Setting("k", bounds=(0, 5))]),
+    ]
+    assert len({other.digest for other in different}) == len(different)
