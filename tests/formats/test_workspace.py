@@ -127,6 +127,11 @@ def test_quirks_of_published_files():
     assert model.parameters[model.index("closure[0]")].constraint == Poisson(16, 16)
 
 
+def test_names_that_look_alike_get_a_note():
+    model = sheltie.load(edited(f"{TOP}/modifiers/0/name", "JES "))
+    assert model.notes == ("'JES ' and 'jes' look alike, but are separate parameters.",)
+
+
 def test_statistical_error_on_a_negative_sample_is_kept():
     negative = sample("interference", [-40.0, 1.0], modifier("staterror", "mc", [16.0, 0.0]))
     model = sheltie.load(edited("channels/1/samples/-", negative))

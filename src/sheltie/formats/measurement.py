@@ -1,6 +1,7 @@
 """A workspace's measurement: its parameter of interest and the settings of its parameters."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -57,7 +58,7 @@ class Measurement:
         self, channels: Sequence[Channel], kinds: Mapping[str, str], poi: str | None
     ) -> Model:
         """The model of `channels`, whose modifiers have the types `kinds`, with these settings."""
-        notes = list(self.notes)
+        notes = [*self.notes, *_lookalike_notes(name for name in kinds if kinds[name] != "lumi")]
         if poi is None and self.poi in kinds:
             poi = self.poi
         elif poi is None and self.poi:
@@ -111,6 +112,15 @@ class Measurement:
                 constraint=replace(default, **changes) if default and is_changed else None,
                 fixed=entry.get("fixed"),
             )
+
+
+def _lookalike_notes(names: Iterable[str]) -> Iterator[str]:
+    """A stray space or capital in a modifier's name silently ends a correlation."""
+    seen: dict[str, str] = {}
+    for name in names:
+        first = seen.setdefault(unicodedata.normalize("NFKC", name).strip().casefold(), name)
+        if first != name:
+            yield f"{first!a} and {name!a} look alike, but are separate parameters."
 
 
 def choose_measurement(specs: Any, name: str | None) -> Measurement:

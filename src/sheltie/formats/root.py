@@ -96,8 +96,12 @@ class Histogram:
 
 
 def _same_edges(first: Array, second: Array) -> bool:
+    if len(first) != len(second):
+        return False
     # Edges that passed through single precision still count as equal.
-    return len(first) == len(second) and np.allclose(first, second, rtol=1e-6, atol=1e-12)
+    return np.array_equal(first, second) or np.allclose(
+        first, second, rtol=1e-6, atol=1e-6 * np.diff(first).min()
+    )
 
 
 class RootFile:
