@@ -5,6 +5,15 @@ from .formats.export import write_workspace as write_workspace
 from .formats.load import list_signals as list_signals
 from .formats.load import load as load
 from .formats.signals import SignalPoint as SignalPoint
+from .inference.blinding import blind as blind
+from .inference.blinding import inject as inject
+from .inference.discovery import significance as significance
+from .inference.exclusion import test as test
+from .inference.limits import compare as compare
+from .inference.limits import limit as limit
+from .inference.methods import Asymptotic as Asymptotic
+from .inference.methods import Toys as Toys
+from .inference.sigma import sigma as sigma
 from .model import Channel as Channel
 from .model import Gaussian as Gaussian
 from .model import HistoSys as HistoSys
@@ -23,5 +32,11 @@ from .model import StatShift as StatShift
 from .model import Uniform as Uniform
 from .model.checks import summarise as summarise
 from .model.combination import combine as combine
+from .results.comparison import Comparison as Comparison
+from .results.comparison import SideBySide as SideBySide
+from .results.hypotheses import HypothesisTest as HypothesisTest
+from .results.hypotheses import Sigma as Sigma
+from .results.hypotheses import Significance as Significance
+from .results.limits import Limit as Limit
 
 __version__: str

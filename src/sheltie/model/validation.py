@@ -66,7 +66,7 @@ def _check_channel(channel: Channel) -> None:
             return
     b = int(np.argmax(unexplained))
     raise InputError(
-        f"{place}, bin {b} (counting from 0) has data ({channel.data[b]:g}), but no sample can "
+        f"{place}, bin {b} (counting from 0) has data, but no sample can "
         "have a yield there; merge the bin with a neighbour, or add the missing background"
     )
 

@@ -1,0 +1,55 @@
+"""exp, log and dot products on `Lanes`. The system's libm handles one number at a time."""
+
+import math
+
+from sheltie.engine.jit import inlined
+from sheltie.engine.lanes import Lanes, from_exponent, to_exponent
+from sheltie.model import Array
+
+# ln 2 in two parts; the first has so few bits that its product with an exponent is exact.
+LN2_HIGH = 0.693145751953125
+LN2_LOW = 1.42860682030941723212e-6
+EXPONENT_BIAS = 2.0**52 + 1023  # adding it rounds to a whole number, held in the lowest bits
+EXP_SERIES = tuple(1 / math.factorial(k) for k in range(12, -1, -1))
+ATANH_SERIES = tuple(2 / k for k in range(19, 0, -2))
+
+
+@inlined
+def horner(coefficients: tuple[float, ...], x: Lanes) -> Lanes:
+    """The polynomial with `coefficients`, listed from the highest power down."""
+    total = coefficients[0] * x + coefficients[1]
+    for k in range(2, len(coefficients)):
+        total = total * x + coefficients[k]
+    return total
+
+
+@inlined
+def exp(x: Lanes) -> Lanes:
+    """2^k exp(r), where x = k ln 2 + r with |r| ≤ ln 2 / 2. It saturates at x = ±700."""
+    x = min(max(x, -700.0), 700.0)
+    biased = x * (1 / math.log(2)) + EXPONENT_BIAS
+    k = biased - EXPONENT_BIAS
+    return to_exponent(biased) * horner(EXP_SERIES, x - k * LN2_HIGH - k * LN2_LOW)
+
+
+@inlined
+def log(x: Lanes) -> Lanes:
+    """k ln 2 + 2 atanh((m − 1)/(m + 1)), where x = 2^k m > 0 with 1/√2 ≤ m < √2."""
+    k = from_exponent(x * math.sqrt(2)) - EXPONENT_BIAS
+    m = x * to_exponent(EXPONENT_BIAS - k)
+    z = (m - 1.0) / (m + 1.0)
+    return k * math.log(2) + z * horner(ATANH_SERIES, z * z)
+
+
+@inlined
+def dot(a: Array, b: Array, n: int) -> Lanes:
+    """Σ a[i] b[i] over i < n, in four partial sums so that the additions overlap."""
+    first = second = third = fourth = 0.0
+    for i in range(n >> 2):
+        first += a[4 * i] * b[4 * i]
+        second += a[4 * i + 1] * b[4 * i + 1]
+        third += a[4 * i + 2] * b[4 * i + 2]
+        fourth += a[4 * i + 3] * b[4 * i + 3]
+    for i in range(n & ~3, n):
+        first += a[i] * b[i]
+    return (first + second) + (third + fourth)

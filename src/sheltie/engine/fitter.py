@@ -1,0 +1,204 @@
+"""Fitting batches of data sets: quick stages first, and careful ones for the fits that remain."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from sheltie.engine import evaluate
+from sheltie.engine.likelihood import SOFTNESS, Likelihood, as_rows
+from sheltie.engine.metric import RIGID
+from sheltie.engine.minimise import Batch, Stage, minimise
+from sheltie.engine.scratch import MEMORY, Metric
+from sheltie.engine.tables import Tables
+from sheltie.model import Array
+
+TOLERANCE = 1e-6  # a fit has converged when g·H⁻¹g is below this
+FINE_TOLERANCE = 1e-13  # what precise fits aim for
+METRICS_KEPT = 24
+FAR_SIDE = 4.0  # where a fit is restarted on the flat side of Collie's morph
+
+
+class Fits(NamedTuple):
+    """The outcome of a batch of fits."""
+
+    points: Array  # [fit, parameter]
+    deviance: Array  # [fit]
+    converged: Array  # [fit]
+
+    def select(self, which: Array | slice) -> "Fits":
+        return Fits(*(column[which] for column in self))
+
+    def keep_lower(self, which: Array, others: "Fits") -> None:
+        """Replace the fits listed in `which` by `others`, where these converged and are lower."""
+        is_lower = others.deviance < self.deviance[which] - TOLERANCE
+        better = others.converged & (is_lower | ~self.converged[which])
+        for column, other in zip(self, others, strict=True):
+            column[which[better]] = other[better]
+
+
+class Fitter:
+    """Minimises a likelihood within the parameters' bounds; μ has `poi_bounds` instead."""
+
+    def __init__(
+        self, likelihood: Likelihood, poi_bounds: tuple[float, float] = (0.0, math.inf)
+    ) -> None:
+        self.likelihood = likelihood
+        parameters = likelihood.tables.parameters.copy()
+        if likelihood.poi is not None:
+            row = likelihood.position[likelihood.poi]
+            parameters["lower"][row], parameters["upper"][row] = poi_bounds
+        self.tables = t = likelihood.tables._replace(parameters=parameters)
+        self.lower = parameters["lower"][likelihood.position]
+        self.upper = parameters["upper"][likelihood.position]
+
+        # The work of one gradient and of one factorisation, in multiply-adds.
+        n_bins = likelihood.n_bins
+        self.gradient_cost = (
+            4 * len(t.shifts) + 20 * len(t.rates) + 8 * len(t.nominal) + 40 * (n_bins + t.n_fitted)
+        )
+        self._metric_cost = n_bins * t.n_shared * (min(n_bins, t.n_shared) / 2 + 4)
+        self._flat_sides = _flat_sides(t)
+        self._metrics: dict[tuple[bytes, int | None], Metric] = {}
+
+    def fit(
+        self,
+        data: Array,
+        starts: Array,
+        *,
+        held: int | Array | None = None,
+        around: Array | None = None,
+        precise: bool = False,
+    ) -> Fits:
+        """Descend from each of `starts` on the matching row of `data`. One row may serve for all.
+
+        `held` is a parameter that stays at its start: the same for all fits, or one for each
+        with −1 for none. `around` is a point near most of the results, such as the one at which
+        toys were thrown. Giving it makes large batches much faster.
+        """
+        data = as_rows(data, len(self.likelihood.observed))
+        starts = as_rows(starts, len(self.likelihood.nominal))
+        (n_fits,) = np.broadcast_shapes(len(data), len(starts))
+        data_set = np.arange(n_fits) % max(len(data), 1)
+        each_held = np.full(n_fits, -1 if held is None else held)
+        points = np.empty((n_fits, starts.shape[1]))
+        points[:] = starts
+        if around is None and n_fits and self._metric_cost > 20 * self.gradient_cost:
+            around = self.likelihood.nominal
+        shared = None if around is None else self._shared_metric(around, held)
+
+        fits = self._descend(data, data_set, each_held, points, shared, precise)
+        for parameter, value in self._flat_sides:
+            which = np.flatnonzero(each_held != parameter)
+            points = fits.points[which]
+            points[:, parameter] = value
+            others = self._descend(data, data_set[which], each_held[which], points, None, precise)
+            fits.keep_lower(which, others)
+        return fits
+
+    def _descend(
+        self,
+        data: Array,
+        data_set: Array,
+        held: Array,
+        points: Array,
+        shared: Metric | None,
+        precise: bool,
+    ) -> Fits:
+        n_fits = len(points)
+        position = np.append(self.likelihood.position, -1)
+        batch = Batch(data, data_set, position[held], points, np.empty(n_fits), np.empty(n_fits))
+        tolerance = FINE_TOLERANCE if precise else TOLERANCE
+        unfinished = np.arange(n_fits)
+        if shared is not None:
+            budget = int(min(15 + 3 * self._metric_cost / self.gradient_cost, 200))
+            stages = [Stage(False, MEMORY, budget, tolerance, SOFTNESS)]
+            unfinished = self._run(batch, unfinished, stages, shared)
+        for stages in _careful_attempts(tolerance):
+            unfinished = self._run(batch, unfinished, stages)
+        for fit in unfinished[:8]:  # more than a few point to a problem that iminuit shares
+            points[fit] = self._ask_iminuit(data[data_set[fit]], points[fit], held[fit])
+        self._run(batch, unfinished[:8], [Stage(True, 2, 60, tolerance, SOFTNESS)])
+        return Fits(points, batch.deviance, batch.decrement <= TOLERANCE)
+
+    def _run(
+        self, batch: Batch, fits: Array, stages: list[Stage], shared: Metric | None = None
+    ) -> Array:
+        """Run `stages` on `fits`, and return those that have not converged."""
+        if not len(fits):
+            return fits
+        state, search, own = self.likelihood.scratch
+        for stage in stages:
+            minimise(self.tables, state, search, own, shared or NO_METRIC, stage, batch, fits)
+        is_last_word = stages[-1].use_own_metric
+        enough = TOLERANCE if is_last_word else stages[-1].tolerance
+        return fits[~(batch.decrement[fits] <= enough)]
+
+    def _shared_metric(self, point: Array, held: int | Array | None) -> Metric:
+        """Twice the Fisher information at `point`, factorised."""
+        held = int(held) if isinstance(held, int | np.integer) else None
+        key = (point.tobytes(), held)
+        if (metric := self._metrics.get(key)) is not None:
+            return metric
+        likelihood, n_bins = self.likelihood, self.likelihood.n_bins
+        # Half an event is added, since a toy may fill a bin that is all but empty here.
+        curvature = 2 * likelihood.column_information(point, least_count=0.5)
+        metric = likelihood.linearised(point)
+        metric.weight[:] = curvature[:n_bins]
+        metric.diagonal[self.tables.constraints["parameter"]] = curvature[n_bins:]
+        if held is not None and likelihood.position[held] < self.tables.n_fitted:
+            metric.diagonal[likelihood.position[held]] = RIGID
+        evaluate.factorise_shared(self.tables, metric)
+        self._metrics = dict([*self._metrics.items(), (key, metric)][-METRICS_KEPT:])
+        return metric
+
+    def _ask_iminuit(self, data: Array, start: Array, held: int) -> Array:
+        from iminuit import Minuit
+
+        likelihood = self.likelihood
+        minuit = Minuit(
+            lambda point: float(likelihood.deviance(data, point)),
+            start,
+            grad=lambda point: likelihood.gradient(data, point),
+        )
+        minuit.fixed = True
+        for p in likelihood.fitted[likelihood.fitted != held].tolist():
+            minuit.fixed[p], minuit.limits[p] = False, (self.lower[p], self.upper[p])
+        minuit.strategy, minuit.tol = 0, 1e-4
+        if not 0 < minuit.nfit <= 1000:  # its work grows with the cube of this number
+            return start
+        return np.array(minuit.migrad(ncall=2000, iterate=1).values)
+
+
+NO_METRIC = Metric(
+    *(np.zeros((0,) * (2 if f in ("rows", "cholesky") else 1)) for f in Metric._fields)
+)
+
+
+def _careful_attempts(tolerance: float) -> list[list[Stage]]:
+    """Newton steps with and without memory; then with the floors rounded widely, and tightened."""
+    tightening = [Stage(True, 2, 60, TOLERANCE, SOFTNESS * 4**k) for k in range(6, 0, -1)]
+    return [
+        [Stage(True, 2, 40, tolerance, SOFTNESS)],
+        [Stage(True, 0, 40, tolerance, SOFTNESS)],
+        [Stage(True, 2, 100, tolerance, SOFTNESS)],
+        [*tightening, Stage(True, 2, 100, tolerance, SOFTNESS)],
+        [Stage(True, MEMORY, 500, tolerance, SOFTNESS)],
+    ]
+
+
+def _flat_sides(t: Tables) -> list[tuple[int, float]]:
+    """Where to restart each parameter whose Collie morph flattens enough for a second minimum.
+
+    Far out, the morph's slope is odd ± 4/3 even. A side counts as flat if that halves it.
+    """
+    restarts = set()
+    for morph in t.morphs[t.curves["is_collie"][t.morphs["curve"]] > 0]:
+        if morph["parameter"] < t.n_fitted:
+            shifts = t.shifts[morph["first_shift"] :][: morph["n_cells"]]
+            flat = shifts[np.abs(shifts["even"]) * 4 / 3 > np.abs(shifts["odd"]) / 2]
+            parameter = int(t.parameters["model_index"][morph["parameter"]])
+            for side in np.unique(np.sign(-flat["odd"] * flat["even"])).tolist():
+                values = [0.0, side * FAR_SIDE] if side else [-FAR_SIDE, FAR_SIDE]
+                restarts.update((parameter, value) for value in values)
+    return sorted(restarts)

@@ -1,0 +1,141 @@
+"""A model's likelihood, for Python: yields, deviances and derivatives at many points at once."""
+
+import math
+import threading
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from sheltie.engine import evaluate
+from sheltie.engine.scratch import Metric, Search, State
+from sheltie.engine.tabulate import tabulate
+from sheltie.model import Array, Model, Poisson
+
+SOFTNESS = 1e-5  # the ε of the floors at zero: in events for a bin, and relative for a sample
+
+
+class Likelihood:
+    """The deviance D = −2 ln(L / L_saturated) of a model, as a function of data and parameters.
+
+    A *point* has one value for each of `model.parameters`. A *data set* has the counts of all
+    bins, then the auxiliary datum of each parameter listed in `constrained`. Methods take one
+    point or an array [point, parameter], and answer in kind. It is safe to share between threads.
+
+    Terms of fixed parameters are left out where they have no effect, unless `keep_fixed`.
+    """
+
+    def __init__(self, model: Model, *, keep_fixed: bool = False) -> None:
+        self.model = model
+        self.tables = t = tabulate(model, keep_fixed)
+        self.n_bins = len(t.exposure)
+        self.poi = None if model.poi is None else model.index(model.poi)
+        self.nominal = np.array([p.init for p in model.parameters], float)
+        model_index = t.parameters["model_index"].astype(int)
+        self.fitted = np.sort(model_index[: t.n_fitted])
+        self.position = np.argsort(model_index)  # of each of the model's parameters in the tables
+        self.constrained = model_index[t.constraints["parameter"]]
+
+        has_counts, weight = t.constraints["is_poisson"] > 0, t.constraints["weight"]
+        constraints: list[Any] = [model.parameters[p].constraint for p in self.constrained]
+        auxiliary = [c.count if isinstance(c, Poisson) else c.centre for c in constraints]
+        self.observed = np.concatenate([model.data, auxiliary])
+        # For each column of a data set: whether it is a count, and if not, its Gaussian width.
+        self.is_count = np.concatenate([np.ones(self.n_bins, bool), has_counts])
+        self.width = np.concatenate([np.ones(self.n_bins), np.where(has_counts, 1, weight**-0.5)])
+        self._tau = np.where(has_counts, weight, 1)
+        self._per_thread = threading.local()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "_per_thread"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _per_thread=threading.local())
+
+    @property
+    def scratch(self) -> tuple[State, Search, Metric]:
+        """This thread's working memory."""
+        if not hasattr(self._per_thread, "scratch"):
+            kinds = (State, Search, Metric)
+            self._per_thread.scratch = tuple(kind.allocate(self.tables) for kind in kinds)
+        return self._per_thread.scratch
+
+    @cached_property
+    def cell_bins(self) -> Array:
+        """The bin of each column of `cell_yields`."""
+        samples = self.tables.samples
+        offsets = samples["first_bin"].astype(int) - samples["first_cell"]
+        return np.arange(len(self.tables.nominal)) + np.repeat(offsets, samples["n_bins"])
+
+    def yields(self, points: Array) -> Array:
+        """The total yield ν of each bin, before the floor at zero."""
+        return self._evaluate("yields", self.n_bins, self.observed, points)
+
+    def cell_yields(self, points: Array) -> Array:
+        """The yields of all samples, channel after channel and sample after sample.
+
+        A `StatShift` is shared out in proportion to the samples' variances.
+        """
+        return self._evaluate("cells", len(self.tables.nominal), self.observed, points)
+
+    def expected(self, points: Array) -> Array:
+        """The mean data set: floored yields (zero in dropped bins), then auxiliary data."""
+        counts = np.maximum(self.yields(points), 0) * self.tables.exposure
+        return np.concatenate([counts, points[..., self.constrained] * self._tau], axis=-1)
+
+    def deviance(self, data: Array, points: Array) -> Array:
+        """D, for as many data sets as points, or for one of either and many of the other."""
+        return self._evaluate("deviance", 1, data, points)[..., 0]
+
+    def gradient(self, data: Array, points: Array) -> Array:
+        """∂D/∂θ."""
+        return self._evaluate("gradient", len(self.nominal), data, points)
+
+    def linearised(self, point: Array) -> Metric:
+        """A metric of plain numbers that holds ∂ν/∂θ at `point`, and is otherwise empty."""
+        state, _, own = self.scratch
+        self.yields(point)
+        evaluate.linearise(self.tables, state, own)
+        empty = Metric(*(np.zeros(array.shape) for array in own))
+        empty.rows[:], empty.local[:] = own.rows["lanes"][..., 0], own.local["lanes"][..., 0]
+        return empty
+
+    def jacobian(self, point: Array) -> Array:
+        """∂ν/∂θ as [bin, parameter], with zeros for the parameters that are not fitted."""
+        t, slopes = self.tables, self.linearised(point)
+        jacobian = np.zeros((self.n_bins, len(self.nominal)))
+        jacobian[:, : t.n_shared] = slopes.rows if self.n_bins <= t.n_shared else slopes.rows.T
+        jacobian[t.links["bin"][: len(slopes.local)], range(t.n_shared, t.n_fitted)] = slopes.local
+        return jacobian[:, self.position]
+
+    def column_information(self, point: Array, least_count: float) -> Array:
+        """For each column, 1/variance of its estimate of ν or θ, with `least_count` added to means."""
+        variance = np.where(
+            self.is_count, np.abs(self.expected(point)) + least_count, self.width**2
+        )
+        return np.concatenate([self.tables.exposure, self._tau]) ** 2 / variance
+
+    def information(self, point: Array) -> Array:
+        """The expected information ⟨∂²D/∂θ∂θ⟩/2 at `point`, as [parameter, parameter]."""
+        jacobian, weights = self.jacobian(point), self.column_information(point, 1e-12)
+        weights[: self.n_bins][self.yields(point) < 0] = 0
+        information = (jacobian.T * weights[: self.n_bins]) @ jacobian
+        information[self.constrained, self.constrained] += weights[self.n_bins :]
+        return information
+
+    def _evaluate(self, output: str, width: int, data: Array, points: Array) -> Array:
+        shape = np.broadcast_shapes(np.shape(data)[:-1], np.shape(points)[:-1])
+        outputs = {
+            name: np.empty((math.prod(shape), width if name == output else 0))
+            for name in ("deviance", "gradient", "yields", "cells")
+        }
+        data, points = as_rows(data, len(self.observed)), as_rows(points, len(self.nominal))
+        evaluate.evaluate(self.tables, self.scratch[0], SOFTNESS, data, points, *outputs.values())
+        return outputs[output].reshape(*shape, width)
+
+
+def as_rows(array: Array, width: int) -> Array:
+    """`array` as the kernels take it. They check no index, so the width is checked here."""
+    if np.shape(array)[-1] != width or np.ndim(array) > 2:
+        raise ValueError(f"expected rows of {width} numbers, but got the shape {np.shape(array)}")
+    return np.require(np.atleast_2d(array), float, ["C", "W"])

@@ -1,0 +1,76 @@
+"""A model under one statistic and ensemble: what asymptotics and toys both start from."""
+
+from functools import cached_property
+
+import numpy as np
+
+from sheltie.engine import Likelihood
+from sheltie.errors import InputError
+from sheltie.inference.ensemble import Ensemble
+from sheltie.inference.methods import Method, StatisticName
+from sheltie.inference.statistics import Profile, Statistic
+from sheltie.model import Array, Model
+
+
+class Analysis:
+    """The fits to the data, and the hypotheses and Asimov sets that follow from them."""
+
+    def __init__(self, model: Model, method: Method, *, is_discovery: bool = False) -> None:
+        if not isinstance(method, Method):
+            raise InputError(f"the method must be Asymptotic() or Toys(), not {method!r}")
+        require_signal(model)
+        self.model, self.is_discovery = model, is_discovery
+        self.likelihood = Likelihood(model)
+        self.statistic = Statistic(self.likelihood, _statistic_for(method, is_discovery))
+        self.ensemble = Ensemble(self.likelihood, method.ensemble)
+        self.data = Profile(self.statistic, self.likelihood.observed, "the data")
+        self._asimov: dict[float, Profile] = {}
+        if not np.any(self.signal):
+            raise InputError(f"'{model.poi}' scales no yield, so there is no signal to test")
+
+    @property
+    def settings(self) -> dict[str, object]:
+        return {
+            "poi": self.model.poi,
+            "statistic": self.statistic.name,
+            "ensemble": self.ensemble.name,
+        }
+
+    @cached_property
+    def signal(self) -> Array:
+        """What μ = 1 adds to each bin, at nominal."""
+        without, with_signal = self.likelihood.yields(self.statistic.nominal_points(np.arange(2.0)))
+        signal = (with_signal - without) * self.likelihood.tables.exposure
+        return np.where(np.abs(signal) > 1e-40, signal, 0)
+
+    def hypotheses(self, mus: Array | list[float]) -> Array:
+        """The point at which toys are thrown, for each of `mus`."""
+        return self.ensemble.hypotheses(self.data.at(mus).points)
+
+    def asimov(self, mu: float) -> Profile:
+        """The fits to the Asimov set of the hypothesis `mu`."""
+        if mu not in self._asimov:
+            data = self.ensemble.asimov(self.hypotheses([mu])[0])
+            self._asimov[mu] = Profile(self.statistic, data, f"the Asimov set of μ = {mu:g}")
+        return self._asimov[mu]
+
+
+def require_signal(model: Model) -> None:
+    """Raise InputError unless `model` has a parameter of interest."""
+    if not isinstance(model, Model):
+        raise InputError(
+            f"expected a Model, such as sheltie.load returns, not {type(model).__name__}"
+        )
+    if model.poi is None:
+        raise InputError(
+            "the model has no signal: add one with a patch, or name the parameter of interest"
+        )
+
+
+def _statistic_for(method: Method, is_discovery: bool) -> StatisticName:
+    name = method.statistic or ("q0" if is_discovery else "qtilde")
+    if name == "q0" and not is_discovery:
+        raise InputError("q0 tests the background alone, so it gives a significance and no CLs")
+    if name in ("qtilde", "q") and is_discovery:
+        raise InputError(f"{name} tests a signal; for a significance use q0, tevatron or lep")
+    return name

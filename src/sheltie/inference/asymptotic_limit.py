@@ -1,0 +1,94 @@
+"""The search for the asymptotic limits: all six at once, so that their fits share batches."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import log_ndtr, ndtri, ndtri_exp
+
+from sheltie.errors import ComputationError
+from sheltie.inference.analysis import Analysis
+from sheltie.inference.asymptotics import cls_of, laws
+from sheltie.model import Array
+
+ACCURACY = 1e-6  # relative, on each limit
+MAX_STEPS = 60
+LONGEST_STEP = 10.0  # as a factor on μ
+
+
+class Crossings(NamedTuple):
+    """Limits, and the CLs curves they were read from. Each target is one row.
+
+    The targets are the expected quantiles and then, unless the model is blinded, the data.
+    """
+
+    limits: Array  # [target]
+    mus: Array  # [μ] rising
+    cls: Array  # [target, μ]
+
+
+def asymptotic_limits(analysis: Analysis, cl: float, quantiles: Array) -> Crossings:
+    """Solve CLs(μ) = 1 − `cl` for each target."""
+    n_targets = len(quantiles) + (not analysis.model.blinded)
+    mus, scores = np.zeros(0), np.zeros((2, n_targets, 0))
+    wanted = np.array([first_guess(analysis)])
+    for _ in range(MAX_STEPS):
+        mus, first = np.unique(np.append(mus, wanted), return_index=True)
+        scores = np.concatenate([scores, _scores(analysis, wanted, quantiles)], axis=2)[..., first]
+        # How far past exclusion each μ is, in units of σ: all but linear in μ.
+        excess = ndtri_exp(np.log1p(-cl) + log_ndtr(scores[1])) - scores[0]
+        limits, errors = np.transpose([_next_guess(mus, row) for row in excess])
+        wanted = np.unique(limits[errors > ACCURACY * limits])
+        if not len(wanted):
+            return Crossings(limits, mus, cls_of(*scores))
+        if not 1e-12 < wanted.max() / mus[len(mus) // 2] < 1e12:
+            break
+    raise ComputationError(
+        f"the asymptotic CLs does not cross {1 - cl:g} between μ = {mus[0]:.3g} and {mus[-1]:.3g}; "
+        "the nuisances may be able to cancel or mimic any signal"
+    )
+
+
+def first_guess(analysis: Analysis) -> float:
+    """Twice the statistical error on μ."""
+    background = analysis.asimov(0.0).data[: analysis.likelihood.n_bins]
+    sigma = np.sum(analysis.signal**2 / (background + 1)) ** -0.5
+    return float(2 * sigma)
+
+
+def _scores(analysis: Analysis, mus: Array, quantiles: Array) -> Array:
+    """The scores of CLs+b and CLb, as [2, target, μ]."""
+    law, background = laws(analysis, mus), ndtri(quantiles)
+    scores = np.stack(
+        np.broadcast_arrays(
+            law.expected_scores(background, under_signal=False), background[:, None]
+        )
+    )
+    if analysis.model.blinded:
+        return scores
+    observed = np.array(law.scores(analysis.data.values(mus)))
+    return np.concatenate([scores, observed[:, None]], axis=1)
+
+
+def _next_guess(mus: Array, excess: Array) -> tuple[float, float]:
+    """Where `excess` last rises through zero, and a bound on the error of that estimate."""
+    allowed = np.flatnonzero(excess <= 0)
+    low = mus[allowed[-1]] if len(allowed) else 0.0
+    high = mus[mus > low].min(initial=np.inf)
+    if len(mus) == 1:
+        # The excess is about −2 at μ = 0.
+        return mus[0] / np.clip(1 + excess[0] / 2, 1 / LONGEST_STEP, LONGEST_STEP), np.inf
+
+    nearest = np.argsort(np.abs(excess))[:3]
+    x, y = mus[nearest], excess[nearest]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        slopes = np.diff(x) / np.diff(y)
+        line = x[0] - y[0] * slopes[0]
+        # The next term of the inverse interpolation both improves the estimate and judges it.
+        bend = y[0] * y[1] * (slopes[1] - slopes[0]) / (y[2] - y[0]) if len(x) > 2 else np.nan
+    for guess in (line + bend, line):
+        if max(low, mus[0] / LONGEST_STEP) <= guess <= min(high, mus[-1] * LONGEST_STEP):
+            is_near = abs(y[0]) < 3e-3 and np.isfinite(bend)
+            return guess, min(abs(bend) if is_near else np.inf, high - low)
+    if low and high < np.inf:
+        return float(np.sqrt(low * high)), high - low
+    return (low * 3 if low else high / 3), np.inf

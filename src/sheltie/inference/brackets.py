@@ -1,0 +1,85 @@
+"""Choosing the signal strengths at which toys are tested, and reading a limit from them.
+
+They lie on a lattice, μ = 2^(site / SITES_PER_OCTAVE), so that the six limits can share them.
+"""
+
+import math
+
+import numpy as np
+
+from sheltie.model import Array
+
+SITES_PER_OCTAVE = 1280
+WIDEST = 256  # sites between the two ends of a bracket: 15% in μ
+STEEPEST = 0.7  # the most that the excess may change across a bracket, in σ
+OVERSHOOT = 0.2  # how far a limit may lie outside its bracket, as a share of the width
+COMB = range(-288, 289, 32)  # where CLs jumps with μ, these sites around a limit are tested
+
+
+def mu_at(site: int) -> float:
+    return 2 ** (site / SITES_PER_OCTAVE)
+
+
+def site_of(mu: float) -> float:
+    return math.log2(mu) * SITES_PER_OCTAVE
+
+
+class Bracket:
+    """The sites that pin down one limit. Within a round they only grow, so the search ends."""
+
+    def __init__(self, guess: float) -> None:
+        self.sites: list[int] = []
+        self.is_jumpy = False
+        self._enclose(guess, WIDEST)
+
+    def read(self, excess: Array) -> Array:
+        """The limit in each replica of `excess` [replica, site], which is positive if excluded.
+
+        It is where the excess last rises through zero, interpolated or extrapolated linearly.
+        """
+        mus = np.array([mu_at(site) for site in self.sites])
+        allowed = excess <= 0
+        last = np.where(allowed.any(axis=1), len(mus) - 1 - allowed[:, ::-1].argmax(axis=1), 0)
+        below, rows = np.minimum(last, len(mus) - 2), np.arange(len(excess))
+        low, high = excess[rows, below], excess[rows, below + 1]
+        limits = mus[below] - low / np.maximum(high - low, 1e-9) * np.diff(mus)[below]
+        self._pair, self._rise = self.sites[below[0] :][:2], high[0] - low[0]
+        return np.clip(limits, mus[0] / 2, mus[-1] * 2)
+
+    def refine(self, limit: float, error: float) -> bool:
+        """Add sites if those just `read` do not fix `limit` well within its relative `error`."""
+        (low, high), site = self._pair, site_of(limit)
+        width, before = high - low, len(self.sites)
+        # Across a relative width w, a straight line misses a smooth curve by under w²/13.
+        widest = SITES_PER_OCTAVE / math.log(2) * (error if self.is_jumpy else 1.8 * error**0.5)
+        if not low - OVERSHOOT * width <= site <= high + OVERSHOOT * width:
+            is_near = low - 2 * width < site < high + 2 * width
+            self._enclose(limit, width if is_near else WIDEST)
+        elif width > min(widest, WIDEST) or self._rise > STEEPEST:
+            self._enclose(limit, width // (4 if self.is_jumpy or self._rise > 2 * STEEPEST else 2))
+        if self.is_jumpy and not any(s >= site + COMB[-3] for s in self.sites):
+            centre = round(site / COMB.step) * COMB.step
+            self.sites = sorted({*self.sites, *(centre + offset for offset in COMB)})
+        return len(self.sites) > before
+
+    def prune(self) -> None:
+        """Before a new round, drop the sites that no longer matter."""
+        if not self.is_jumpy:
+            self.sites = self._pair
+
+    def restart(self, limit: float) -> None:
+        """For a new pool, keep only two sites around `limit`, as close together as before."""
+        width = self._pair[1] - self._pair[0]
+        self.sites = []
+        is_inside = self._pair[0] <= site_of(limit) <= self._pair[1]
+        self._enclose(
+            limit,
+            width // (4 if self._rise > 2 * STEEPEST else 1)
+            if is_inside and not self.is_jumpy
+            else WIDEST,
+        )
+
+    def _enclose(self, mu: float, width: int) -> None:
+        step = 2 ** int(math.log2(min(max(width, 1), WIDEST)))
+        low = math.floor(site_of(mu) / step) * step
+        self.sites = sorted({*self.sites, low, low + step})

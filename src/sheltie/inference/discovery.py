@@ -1,0 +1,108 @@
+"""The verb for the significance of an excess."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from sheltie.inference.analysis import Analysis
+from sheltie.inference.asymptotics import laws
+from sheltie.inference.limits import BAND
+from sheltie.inference.methods import Asymptotic, Toys, check_between
+from sheltie.inference.notes import ZERO_STATISTIC, caution_on, notes_on, notes_on_toys
+from sheltie.inference.pool import Progress, ToyRun
+from sheltie.inference.statistics import TIE
+from sheltie.inference.tails import Tails, spread
+from sheltie.inference.tally import BACKGROUND, SIGNAL
+from sheltie.inference.toy_tests import run_test
+from sheltie.model import Model
+from sheltie.results.hypotheses import Significance
+
+PRECISION = 0.05
+
+
+def significance(
+    model: Model, method: Asymptotic | Toys, *, mu: float = 1.0, progress: Progress | None = None
+) -> Significance:
+    """The p-value of the background alone, and Z = max(0, Φ⁻¹(1 − p)).
+
+    `mu` is the signal strength behind the expected values, and the one that ``tevatron`` and
+    ``lep`` set against the background. Toys are importance sampled, so that 5σ takes thousands
+    of them, until p has the precision of `method`, unless that fixes `n_toys`.
+
+    >>> significance(model, Toys(seed=1)).z
+    """
+    check_between("mu", mu, 0, math.inf)
+    analysis = Analysis(model, method, is_discovery=True)
+    settings = {**analysis.settings, "mu": mu}
+    q = None if model.blinded else float(analysis.data.values(np.array([float(mu)]))[0])
+    notes = notes_on(analysis, [])
+    if q is not None and q < TIE and not analysis.statistic.is_ratio_of_hypotheses:
+        notes.append(ZERO_STATISTIC)
+    if isinstance(method, Asymptotic):
+        numbers = {**_asymptotic(analysis, mu, q), "caution": caution_on(analysis, mu)}
+    else:
+        run, wanted = ToyRun(analysis, method, progress), method.precision or PRECISION
+        settings |= run.settings(wanted)
+        numbers = _toys(run, mu, wanted, notes)
+    return Significance(
+        digest=model.digest, settings=settings, notes=tuple(notes), statistic=q, **numbers
+    )
+
+
+def _asymptotic(analysis: Analysis, mu: float, q: float | None) -> dict[str, Any]:
+    law = laws(analysis, np.array([float(mu)]))
+    # A signal lowers the ratios of hypotheses, so for them the lower tail counts.
+    sign = -1 if analysis.statistic.is_ratio_of_hypotheses else 1
+    z = -sign * law.expected_scores(sign * ndtri(np.array(BAND)), under_signal=True)[:, 0]
+    numbers: dict[str, Any] = {
+        "expected_p": tuple(ndtr(-z).tolist()),
+        "expected_z": tuple(np.maximum(z, 0).tolist()),
+    }
+    if q is not None:
+        observed = float(-sign * law.scores(np.array([q]))[1][0])
+        numbers |= {"p": float(ndtr(-observed)), "z": max(0.0, observed)}
+    return numbers
+
+
+def _toys(run: ToyRun, mu: float, wanted: float, notes: list[str]) -> dict[str, Any]:
+    """The numbers of a toy significance. What there is to say about them is added to `notes`."""
+    is_blinded, n_plain = run.analysis.model.blinded, run.method.n_toys
+
+    def headline_error(tails: Tails) -> float:
+        p = (tails.at_quantile(SIGNAL, 0.5) if is_blinded else tails.observed())[BACKGROUND]
+        return spread(p / p[0]) if p[0] > RESOLVED else math.inf
+
+    tails = run_test(run, mu, wanted, headline_error)
+    expected = [tails.at_quantile(SIGNAL, quantile)[BACKGROUND] for quantile in BAND]
+    numbers = {
+        "expected_p": tuple(_probability(p[0]) for p in expected),
+        "expected_p_error": tuple(spread(p) for p in expected),
+        "expected_z": tuple(_z(p[0]) for p in expected),
+        **run.summary(tails.tally),
+    }
+    reached = 0 if n_plain else headline_error(tails)
+    notes += notes_on_toys(tails.tally.n_toys, tails.tally.n_failed, reached, wanted)
+    if is_blinded:
+        return numbers
+
+    replicas = tails.observed()[BACKGROUND]
+    p, error = _probability(replicas[0]), run.error_of(replicas)
+    z = _z(p)
+    if z is None:
+        notes.append(run.unresolved("p", p))
+        return numbers | {"p": p, "p_error": error}
+    z_error = error * math.sqrt(2 * math.pi) * math.exp(z**2 / 2) if z else 0.0
+    return numbers | {"p": p, "p_error": error, "z": z, "z_error": z_error}
+
+
+RESOLVED = 1e-150  # smaller tails are made of weights whose squares underflow
+
+
+def _probability(p: float) -> float:
+    return min(float(p), 1.0) if p > RESOLVED else 0.0
+
+
+def _z(p: float) -> float | None:
+    return max(0.0, -float(ndtri(min(p, 1.0)))) if p > RESOLVED else None

@@ -1,0 +1,140 @@
+"""How toys are drawn, and the density of each under any hypothesis."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from sheltie.engine import Likelihood
+from sheltie.engine.sampling import draw_data
+from sheltie.inference.methods import EnsembleName
+from sheltie.inference.priors import Priors
+from sheltie.model import Array, Gaussian
+
+IMPOSSIBLE = 1e-200  # stands for a mean of zero under a logarithm
+
+
+class Source(NamedTuple):
+    """A distribution of toys: the hypothesis at `point`, perhaps pushed towards a tail.
+
+    `tilt` multiplies the density by exp(tilt · data), and `shift` moves the standard normal
+    numbers behind the parameters that are drawn.
+    """
+
+    point: Array  # [parameter]
+    tilt: Array | None = None  # [column]
+    shift: Array | None = None  # [drawn parameter]
+
+
+class Draws(NamedTuple):
+    """Toy data sets, and what lies hidden behind each."""
+
+    data: Array  # [toy, column]
+    normals: Array  # [toy, drawn parameter]
+    values: Array  # [toy, drawn parameter]
+
+
+class Ensemble:
+    """``frequentist`` toys draw counts and auxiliary data; ``hybrid`` ones nuisances and counts."""
+
+    def __init__(self, likelihood: Likelihood, name: EnsembleName) -> None:
+        model = likelihood.model
+        self.name, self.is_hybrid = name, name == "hybrid"
+        self.priors = Priors(model, self.is_hybrid)
+        is_smeared = any(model.parameters[p].smeared for p in self.priors.indices)
+        self.likelihood = Likelihood(model, keep_fixed=True) if is_smeared else likelihood
+        # The columns of a data set that fluctuate come first.
+        self.n_random = likelihood.n_bins if self.is_hybrid else len(likelihood.observed)
+        drawn = [model.parameters[p] for p in self.priors.indices]
+        self._central_values = [
+            p.constraint.centre if isinstance(p.constraint, Gaussian) else p.init for p in drawn
+        ]
+
+    def hypotheses(self, conditional_fits: Array) -> Array:
+        """The points at which toys are thrown, from the fits to data at their μ."""
+        points = np.array(conditional_fits)
+        if self.is_hybrid:
+            points[..., self.priors.indices] = self._central_values
+        return points
+
+    def asimov(self, point: Array) -> Array:
+        """The data set without fluctuations of the hypothesis at `point`."""
+        data = self.likelihood.expected(point)
+        data[..., self.n_random :] = self.likelihood.observed[self.n_random :]
+        return data
+
+    def points(self, point: Array, values: Array) -> Array:
+        """`point` with the drawn parameters at each row of `values`."""
+        points = np.empty((*values.shape[:-1], len(point)))
+        points[:] = point
+        points[..., self.priors.indices] = values
+        return points
+
+    def means(self, source: Source, values: Array | None = None) -> Array:
+        """The mean data set of `source`: at its centre, or for each row of drawn `values`."""
+        if values is None and source.shift is not None:
+            values = self.priors.values(source.shift)
+        means = self.asimov(source.point if values is None else self.points(source.point, values))
+        if source.tilt is None:
+            return means
+        is_count, width = self.likelihood.is_count, self.likelihood.width
+        factor = np.exp(np.where(is_count, source.tilt, 0))
+        return means * factor + np.where(is_count, 0, source.tilt * width**2)
+
+    def draw(self, source: Source, n: int, rng: np.random.Generator) -> Draws:
+        """`n` toys from `source`."""
+        likelihood, n_bins = self.likelihood, self.likelihood.n_bins
+        normals = rng.standard_normal((n, len(self.priors)))
+        if not len(self.priors):
+            return Draws(draw_data(likelihood, self.means(source), n, rng), normals, normals)
+        if source.shift is not None:
+            normals += source.shift
+        values = self.priors.values(normals)
+        data = self.means(source, values)
+        counts = rng.poisson(np.minimum(data[:, :n_bins], 1e18))
+        if not self.is_hybrid:
+            data = draw_data(likelihood, data[0], n, rng)
+        data[:, :n_bins] = counts
+        return Draws(data, normals, values)
+
+    def log_densities(self, sources: Sequence[Source], toys: Draws) -> Array:
+        """ln p(toy | source) as [source, toy], up to a term that is the same for all sources.
+
+        Where parameters are drawn, it is the joint density of those and the data.
+        """
+        if not len(self.priors):
+            return self._log_densities_of_data(sources, toys.data)
+        likelihood = self.likelihood
+        is_count, width = likelihood.is_count, likelihood.width
+        untilted: dict[bytes, Array] = {}
+        densities = []
+        for point, tilt, shift in sources:
+            if point.tobytes() not in untilted:
+                points = self.points(point, toys.values)
+                untilted[point.tobytes()] = -likelihood.deviance(toys.data, points) / 2
+            density = untilted[point.tobytes()]
+            if tilt is not None and shift is not None:
+                means = self.means(Source(point), toys.values)
+                growth = np.where(is_count, np.expm1(np.where(is_count, tilt, 0)), tilt)
+                density = (
+                    density
+                    + np.einsum("tc,c->t", toys.data, tilt)
+                    - np.einsum("tc,c->t", means, growth)
+                    - np.sum((tilt * width)[~is_count] ** 2) / 2
+                    + np.einsum("tp,p->t", toys.normals - shift / 2, shift)
+                )
+            densities.append(density)
+        return np.array(densities)
+
+    def _log_densities_of_data(self, sources: Sequence[Source], data: Array) -> Array:
+        """With fixed means, ln p is linear in the data."""
+        likelihood = self.likelihood
+        is_count, variance = likelihood.is_count, likelihood.width**2
+        # Measured from the observed data, so that large counts lose nothing to rounding.
+        origin = np.where(is_count, np.maximum(likelihood.observed, 1), likelihood.observed)
+        means = np.array([self.means(source) for source in sources])
+        excess = means - origin
+        slope = excess / variance
+        slope[:, is_count] = np.log(np.maximum(means[:, is_count], IMPOSSIBLE) / origin[is_count])
+        at_origin = np.where(is_count, origin * slope - excess, -excess * slope / 2).sum(axis=1)
+        return np.einsum("sc,tc->st", slope, data - origin) + at_origin[:, None]

@@ -1,0 +1,95 @@
+"""What a reader should know about a result, in words."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from sheltie.engine import Likelihood
+from sheltie.engine.restarts import NEGATIVE
+from sheltie.inference.analysis import Analysis
+from sheltie.model import Array
+
+FEW_EVENTS = 10
+ZERO_STATISTIC = (
+    "The statistic is zero. Its tail is then 1 for toys, which count the ties, and 0.5 for the "
+    "asymptotic formula. Both mean the same: the data do not speak against the hypothesis."
+)
+
+
+def notes_on(analysis: Analysis, mus: list[float], largest_mu: float = 0.0) -> list[str]:
+    """The model's notes, and those on its fits to data at `mus` and on a result `largest_mu`."""
+    model, statistic = analysis.model, analysis.statistic
+    points = analysis.data.at([0.0, *mus]).points
+    if not statistic.is_ratio_of_hypotheses:
+        points = np.vstack([points, analysis.data.best.points])
+        largest_mu = max(largest_mu, points[-1, statistic.poi])
+    notes = [*model.notes, *notes_on_yields(analysis.likelihood, points)]
+    poi = model.parameters[statistic.poi]
+    if largest_mu > poi.bounds[1]:
+        notes.append(
+            f"The range of '{poi.name}' was widened beyond its declared end at {poi.bounds[1]:g}."
+        )
+    if not poi.is_fitted:
+        notes.append(
+            f"'{poi.name}' is declared fixed, but was left free as the parameter of interest."
+        )
+    return notes
+
+
+def notes_on_yields(likelihood: Likelihood, points: Array) -> Iterator[str]:
+    """Notes on the bins and samples that are negative at some of the fitted `points`."""
+    model, is_used = likelihood.model, likelihood.tables.exposure > 0
+    floored = np.flatnonzero((likelihood.yields(points) < -1e-9).any(axis=0) & is_used)
+    if floored.size:
+        places = _some([model.bin_label(b) for b in floored[:4]], len(floored))
+        yield f"In a fit to data the total yield is floored at zero in {places}."
+
+    has_no_negative_signal = likelihood.poi is None or points[:, likelihood.poi] >= 0
+    cells = likelihood.cell_yields(points[np.broadcast_to(has_no_negative_signal, len(points))])
+    negative = np.flatnonzero((cells < NEGATIVE).any(axis=0) & is_used[likelihood.cell_bins])
+    if negative.size:
+        names = [sample.name for channel in model.channels for sample in channel.samples]
+        owners = np.searchsorted(likelihood.tables.samples["first_cell"], negative, "right") - 1
+        described = [
+            f"'{names[s]}' in {model.bin_label(likelihood.cell_bins[c])} ({cells[:, c].min():.3g})"
+            for s, c in zip(owners[:4], negative[:4], strict=True)
+        ]
+        yield f"In a fit to data a sample's yield is negative: {_some(described, len(negative))}."
+
+
+def caution_on(analysis: Analysis, mu: float) -> str | None:
+    """A warning if the sensitivity to a signal `mu` rests on few events.
+
+    The number is 1/skewness² of the log-likelihood ratio: for one bin, its background.
+    """
+    background = analysis.asimov(0.0).data[: analysis.likelihood.n_bins] + 1e-6
+    weight = np.log1p(mu * np.abs(analysis.signal) / background)
+    weight /= weight.max()
+    events = np.sum(background * weight**2) ** 3 / np.sum(background * weight**3) ** 2
+    if events >= FEW_EVENTS:
+        return None
+    return (
+        f"The bins that carry the sensitivity expect only about {events:.2g} background events, "
+        "so the asymptotic formulae may not apply. Check with toys."
+    )
+
+
+def notes_on_toys(n_toys: int, n_failed: int, reached: float = 0, wanted: float = 0) -> list[str]:
+    """Notes on failed fits, and on a precision that was `wanted` but not `reached`."""
+    notes = []
+    if n_failed:
+        notes.append(
+            f"A fit did not converge in {n_failed:,} of {n_toys:,} toys. They are counted at the "
+            "lowest point found."
+        )
+    if wanted < reached < np.inf:
+        notes.append(
+            f"The most toys allowed ({n_toys:,}) gave a precision of {reached:.2g}, not the "
+            f"{wanted:g} wanted. Allow more to go on."
+        )
+    return notes
+
+
+def _some(items: list[str], n_all: int) -> str:
+    shown = "; ".join(items[:3])
+    return f"{shown}; and {n_all - 3} more" if n_all > 3 else shown

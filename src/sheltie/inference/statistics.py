@@ -1,0 +1,154 @@
+"""The test statistics, on data and Asimov sets and on batches of toys.
+
+With D(μ) the deviance minimised over the nuisances, and μ̂ the best fit:
+
+    qtilde, q   D(μ) − D(μ̂) if μ̂ < μ, else 0; qtilde keeps μ̂ ≥ 0
+    q0          D(0) − D(μ̂), with μ̂ ≥ 0
+    tevatron    D(μ) − D(0)
+    lep         the same, with the nuisances at nominal
+"""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from sheltie.engine import Fits, Fitter, Likelihood, fit_with_restarts
+from sheltie.errors import ComputationError
+from sheltie.inference.methods import StatisticName
+from sheltie.model import Array
+
+TIE = 1e-4  # values of a statistic that are this close count as equal; fits are 100 times finer
+
+
+class Statistic:
+    """One of the statistics, for one likelihood."""
+
+    def __init__(self, likelihood: Likelihood, name: StatisticName) -> None:
+        assert likelihood.poi is not None
+        self.name, self.likelihood, self.poi = name, likelihood, likelihood.poi
+        self.fitter = Fitter(likelihood, (-math.inf if name == "q" else 0.0, math.inf))
+        self.is_ratio_of_hypotheses = name in ("tevatron", "lep")
+
+    def nominal_points(self, mus: Array) -> Array:
+        """The nominal point at each of `mus`."""
+        points = np.tile(self.likelihood.nominal, (len(mus), 1))
+        points[:, self.poi] = mus
+        return points
+
+    def at_nominal(self, data: Array, mus: Array) -> Array:
+        """The ``lep`` statistic, as [data set, μ]."""
+        points = self.nominal_points(np.append(0.0, mus))
+        deviance = np.transpose([self.likelihood.deviance(data, point) for point in points])
+        return deviance[..., 1:] - deviance[..., :1]
+
+    def from_fits(self, mus: Array, conditional: Array, reference: Fits) -> Array:
+        """The statistic from the deviance at `mus`, and the fit that it is measured against."""
+        difference = conditional - reference.deviance
+        if self.is_ratio_of_hypotheses:
+            return difference
+        return np.where(reference.points[:, self.poi] > mus, 0, np.maximum(difference, 0))
+
+    def of_toys(
+        self, data: Array, starts: Array, around: Array, path: Array, needed: Array
+    ) -> tuple[Array, Array]:
+        """The statistic as [toy, μ], and whether a fit behind it failed.
+
+        `path` has the hypotheses' points: the background's, then one for each μ, rising. Each
+        toy's first fit begins at its row of `starts`, and each further one where the last
+        ended, moved along the path. Entries that are not `needed` are left at zero.
+        """
+        poi, fitter, mus = self.poi, self.fitter, path[1:, self.poi]
+        if self.name == "lep":
+            return self.at_nominal(data, mus), np.zeros(needed.shape, bool)
+        if self.name == "tevatron":
+            starts = starts + path[0] - _along(path, poi, starts[:, poi])
+            starts[:, poi] = 0
+            reference = fitter.fit(data, starts, held=poi, around=path[0])
+        else:
+            reference = fitter.fit(data, starts, around=around)
+
+        deviance, failed = np.full(needed.shape, -np.inf), np.zeros(needed.shape, bool)
+        offsets = reference.points - _along(path, poi, reference.points[:, poi])
+        for k, point in enumerate(path[:1] if self.name == "q0" else path[1:]):
+            mu, mu_hat = point[poi], reference.points[:, poi]
+            is_open = mu_hat > 0 if self.name == "q0" else mu_hat < mu
+            toys = np.flatnonzero(needed[:, k] & is_open)
+            starts = offsets[toys] + point
+            starts[:, poi] = mu
+            rows = data if len(toys) == len(data) else data[toys]
+            fits = fitter.fit(rows, starts, held=poi, around=point) if len(toys) else None
+            if fits is None:
+                continue
+            deviance[toys, k], failed[toys, k] = fits.deviance, ~fits.converged
+            offsets[toys] = fits.points - point
+            beaten = fits.deviance < reference.deviance[toys] - TIE
+            if beaten.any() and not self.is_ratio_of_hypotheses:
+                reference.keep_lower(toys[beaten], fitter.fit(rows[beaten], fits.points[beaten]))
+
+        tested = np.array([math.inf]) if self.name == "q0" else mus
+        values = self.from_fits(tested[:, None], deviance.T, reference).T
+        return np.where(needed, values, 0), failed | ~reference.converged[:, None]
+
+
+def _along(path: Array, poi: int, mus: Array) -> Array:
+    """The points of `path` at `mus`, interpolated linearly and level beyond its ends."""
+    position = np.interp(mus, path[:, poi], np.arange(len(path)))
+    below = np.minimum(position.astype(int), len(path) - 2)
+    return path[below] + (position - below)[:, None] * np.diff(path, axis=0)[below]
+
+
+class Profile:
+    """The fits to one data or Asimov set, each done once and with restarts."""
+
+    def __init__(self, statistic: Statistic, data: Array, label: str) -> None:
+        self.statistic, self.data, self.label = statistic, data, label
+        self._conditional: dict[float, Fits] = {}
+
+    def at(self, mus: Array | list[float]) -> Fits:
+        """The conditional fits at `mus`."""
+        statistic = self.statistic
+        if new := [mu for mu in dict.fromkeys(mus) if mu not in self._conditional]:
+            starts = statistic.nominal_points(np.array(new))
+            fits = fit_with_restarts(statistic.fitter, self.data, starts, held=statistic.poi)
+            for k, mu in enumerate(new):
+                self._conditional[mu] = self._checked(
+                    fits.select(slice(k, k + 1)), f"at μ = {mu:g}"
+                )
+        return Fits(*map(np.concatenate, zip(*(self._conditional[mu] for mu in mus), strict=True)))
+
+    @property
+    def best(self) -> Fits:
+        """The free fit. It is redone from any conditional fit that beats it."""
+        lowest = min(self._conditional.values(), key=lambda f: f.deviance[0], default=self._best)
+        if lowest.deviance[0] < self._best.deviance[0]:
+            self._best = self._checked(
+                self.statistic.fitter.fit(self.data, lowest.points, precise=True), "with μ free"
+            )
+        return self._best
+
+    @cached_property
+    def _best(self) -> Fits:
+        fitter = self.statistic.fitter
+        fits = fit_with_restarts(fitter, self.data, fitter.likelihood.nominal)
+        return self._checked(fits, "with μ free")
+
+    def values(self, mus: Array) -> Array:
+        """The statistic at `mus`."""
+        statistic = self.statistic
+        if statistic.name == "lep":
+            return statistic.at_nominal(self.data, mus)
+        if statistic.name == "q0":
+            conditional = self.at([0.0] * len(mus)).deviance
+            return statistic.from_fits(np.array(math.inf), conditional, self.best)
+        conditional = self.at(mus).deviance
+        reference = self.at([0.0]) if statistic.name == "tevatron" else self.best
+        return statistic.from_fits(mus, conditional, reference)
+
+    def _checked(self, fit: Fits, which: str) -> Fits:
+        if not fit.converged[0]:
+            raise ComputationError(
+                f"the fit to {self.label} {which} did not converge; `sheltie inspect` lists "
+                "what usually spoils fits"
+            )
+        return fit

@@ -1,0 +1,86 @@
+"""What all results have in common: where they came from, and their JSON form."""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, is_dataclass
+from typing import Any, Self
+
+import numpy as np
+
+import sheltie
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Record:
+    """A result, with the model's `digest`, the `settings` used and `notes` for the reader."""
+
+    digest: str
+    settings: Mapping[str, Any]
+    notes: tuple[str, ...] = ()
+    version: str = field(default=sheltie.__version__)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The record as plain lists and dicts. None stands for a number that is not finite."""
+        return plain({f.name: getattr(self, f.name) for f in fields(self)})
+
+    def to_json(self) -> str:
+        """The record as one strict JSON object."""
+        return json.dumps(self.to_dict(), indent=2, allow_nan=False)
+
+    @classmethod
+    def from_dict(cls, content: Mapping[str, Any]) -> Self:
+        """The inverse of `to_dict`."""
+        from pydantic import TypeAdapter
+
+        return TypeAdapter(cls).validate_python(content)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class MethodRecord(Record):
+    """The result of one method, whose numbers stand in JSON under ``asymptotic`` or ``toys``.
+
+    Toys report `n_toys`, the number `n_failed` among them with a fit that did not converge, and
+    their `seed`. Asymptotics may have a `caution`: a sign that they do not apply.
+    """
+
+    n_toys: int | None = None
+    n_failed: int | None = None
+    seed: int | None = None
+    caution: str | None = None
+
+    @property
+    def method(self) -> str:
+        return "asymptotic" if self.n_toys is None else "toys"
+
+    @property
+    def all_notes(self) -> tuple[str, ...]:
+        """The notes and the caution, which is left out beside toys."""
+        return (*self.notes, self.caution) if self.caution else self.notes
+
+    def to_dict(self) -> dict[str, Any]:
+        numbers = super().to_dict()
+        common = {f.name: numbers.pop(f.name) for f in fields(Record)}
+        given = {key: value for key, value in numbers.items() if getattr(self, key) is not None}
+        return {**common, "notes": list(self.all_notes), self.method: given}
+
+    @classmethod
+    def from_dict(cls, content: Mapping[str, Any]) -> Self:
+        numbers = content.get("toys") or content["asymptotic"]
+        notes = [note for note in content["notes"] if note != numbers.get("caution")]
+        return super().from_dict({**content, **numbers, "notes": notes})
+
+
+def plain(value: Any) -> Any:
+    """`value` in the types that JSON has."""
+    if isinstance(value, Record):
+        return value.to_dict()
+    if is_dataclass(value):
+        return {f.name: plain(getattr(value, f.name)) for f in fields(value)}
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        return plain(value.tolist())
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
