@@ -98,19 +98,17 @@ def _bin_findings(channel: Channel, entries: Sequence[Nominal]) -> Iterator[Find
             yield Finding("negative_yields", -yields[b], place)
 
 
-def _variations(entry: Nominal) -> Iterator[tuple[str, Array, Array]]:
-    """For each systematic on a sample, the changes at θ = 1 and θ = −1, rate and shape together."""
-    varied: dict[str, Array] = {}
-    for modifier in entry.sample.modifiers:
-        if isinstance(modifier, HistoSys):
-            varied[modifier.name] = entry.scale * np.array([modifier.up, modifier.down])
-    nominal = entry.yields
-    for modifier in entry.sample.modifiers:
-        if isinstance(modifier, NormSys):
-            factors = np.array([[modifier.up], [modifier.down]])
-            varied[modifier.name] = factors * varied.get(modifier.name, nominal)
-    for name, (up, down) in varied.items():
-        yield name, up - nominal, down - nominal
+def _variations(entry: Nominal) -> tuple[list[str], Array, Array]:
+    """A sample's systematics, and their changes [systematic, bin] at θ = 1 and at θ = −1."""
+    sample = entry.sample
+    shapes = {m.name: (m.up, m.down) for m in sample.modifiers if isinstance(m, HistoSys)}
+    rates = {m.name: (m.up, m.down) for m in sample.modifiers if isinstance(m, NormSys)}
+    names = list(shapes | rates)
+    varied = np.tile(sample.yields, (len(names), 2, 1))
+    varied[: len(shapes)] = np.reshape(list(shapes.values()), (-1, 2, len(sample.yields)))
+    varied *= np.reshape([rates.get(name, (1, 1)) for name in names], (-1, 2, 1))
+    changes = entry.scale * (varied - sample.yields)
+    return names, changes[:, 0], changes[:, 1]
 
 
 def _variation_findings(
@@ -120,23 +118,21 @@ def _variation_findings(
     prediction = np.maximum(np.sum([abs(entry.yields) for entry in entries], axis=0), NO_EVENTS)
     weight = _is_kept(channel) / prediction
     for entry in entries:
-        yields = entry.yields
-        for name, up, down in _variations(entry):
-            if not model.parameters[model.first_index[name, channel.name]].is_fitted:
-                continue
-            larger, smaller = np.maximum(abs(up), abs(down)), np.minimum(abs(up), abs(down))
-            is_one_sided = smaller <= 1e-6 * larger
-            sizes = {
-                "huge_variation": larger * (larger >= abs(yields)),
-                "same_side": smaller * ((up * down > 0) & ~is_one_sided),
-                "one_sided": larger * is_one_sided,
-            }
-            for kind, size in sizes.items():
-                b = int(np.argmax(size * weight))
-                if (severity := size[b] * weight[b]) > NOTICEABLE:
-                    place = f"{name} on {entry.sample.name} in {channel.name}[{b}]"
-                    numbers = f"{yields[b]:.3g} {up[b]:+.3g} {down[b]:+.3g}"
-                    yield Finding(kind, severity, f"{place}: {numbers}")
+        yields, (names, up, down) = entry.yields, _variations(entry)
+        larger, smaller = np.maximum(abs(up), abs(down)), np.minimum(abs(up), abs(down))
+        is_one_sided = smaller <= 1e-6 * larger
+        severities = {
+            "huge_variation": weight * larger * (larger >= abs(yields)),
+            "same_side": weight * smaller * ((up * down > 0) & ~is_one_sided),
+            "one_sided": weight * larger * is_one_sided,
+        }
+        for kind, severity in severities.items():
+            for row in np.flatnonzero(severity.max(axis=1) > NOTICEABLE):
+                if model.parameters[model.first_index[names[row], channel.name]].is_fitted:
+                    b = np.argmax(severity[row])
+                    place = f"{names[row]} on {entry.sample.name} in {channel.name}[{b}]"
+                    numbers = f"{yields[b]:.3g} {up[row, b]:+.3g} {down[row, b]:+.3g}"
+                    yield Finding(kind, severity[row, b], f"{place}: {numbers}")
 
 
 def _far_data(model: Model, channel: Channel, entries: Sequence[Nominal]) -> Iterator[Finding]:
@@ -149,8 +145,9 @@ def _far_data(model: Model, channel: Channel, entries: Sequence[Nominal]) -> Ite
     shifts: dict[str, Array] = {}
     variance = np.zeros(channel.n_bins)
     for entry in entries:
-        for name, up, down in _variations(entry):
-            shifts[name] = shifts.get(name, 0) + np.maximum(abs(up), abs(down))
+        names, up, down = _variations(entry)
+        for name, shift in zip(names, np.maximum(abs(up), abs(down)), strict=True):
+            shifts[name] = shifts.get(name, 0) + shift
         for modifier in entry.sample.modifiers:
             if isinstance(modifier, BinErrors):
                 variance += (entry.scale * modifier.errors) ** 2
@@ -173,6 +170,7 @@ def _parameter_findings(model: Model) -> Iterator[Finding]:
                 if isinstance(m, HistoSys)
             ]
             is_filled = np.any([is_kept & (sample.yields != 0), *(c for _, c in changes)], axis=0)
+            has_yield = is_filled.any()
             for name, changed in changes:
                 has_effect[model.first_index[name, channel.name]] |= changed.any()
             for modifier in sample.modifiers:
@@ -181,9 +179,9 @@ def _parameter_findings(model: Model) -> Iterator[Finding]:
                     acts = is_filled if isinstance(modifier, ShapeFactor) else True
                     has_effect[first : first + channel.n_bins] |= acts
                 elif isinstance(modifier, NormSys):
-                    has_effect[first] |= is_filled.any() and not modifier.up == modifier.down == 1
+                    has_effect[first] |= has_yield and not modifier.up == modifier.down == 1
                 elif not isinstance(modifier, HistoSys):
-                    has_effect[first] |= is_filled.any()
+                    has_effect[first] |= has_yield
     for parameter, acts in zip(model.parameters, has_effect, strict=True):
         if parameter.is_fitted and not acts:
             yield Finding("no_effect", not parameter.has_penalty, parameter.name)

@@ -163,9 +163,10 @@ def test_a_damaged_card_gives_a_model_or_an_error_that_names_the_file(data):
         ("x param 1 -0.1/+0.2", "asymmetric width"),
         ("x param 1 0", "must be positive"),
         ("g group += x", "no group 'g'"),
-        ("cr autoMCStats 0", "matches no channel"),
+        ("cr autoMCStats 0", "matches nothing"),
         ("sr autoMCStats 0 0 3", "hist-mode"),
         ("lumi", "expected"),
+        ("x\0 lnN 1.1 -", "control character"),
     ],
 )
 def test_a_bad_line_is_refused_with_its_number(line, message):

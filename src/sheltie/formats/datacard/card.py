@@ -1,6 +1,7 @@
 """What a datacard says, as records that remember their line."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -81,7 +82,7 @@ class AutoMCStats:
     normalises: bool
 
 
-@dataclass(slots=True)
+@dataclass
 class Card:
     """One datacard. The keys of `shapes` are (channel, process), and either may be ``*``."""
 
@@ -97,3 +98,16 @@ class Card:
     groups: dict[str, dict[str, Place]] = field(default_factory=dict)
     auto_mc_stats: dict[str, AutoMCStats] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+
+    @cached_property
+    def indices(self) -> dict[str, dict[str, int]]:
+        """The position of each column, by channel and process."""
+        indices: dict[str, dict[str, int]] = {name: {} for name in self.observations}
+        for index, column in enumerate(self.columns):
+            indices[column.channel][column.process] = index
+        return indices
+
+    @cached_property
+    def processes(self) -> dict[str, None]:
+        """The names of all processes, in order."""
+        return {column.process: None for column in self.columns}

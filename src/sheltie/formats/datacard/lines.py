@@ -10,6 +10,7 @@ from sheltie.formats.places import Place
 RULE = re.compile(r"--|[-=_*\s]*$")
 # Word processors and web pages put these in place of a hyphen.
 DASHES = re.compile("[\u2010-\u2015\u2212]")
+CONTROL = re.compile("[\x00-\x08\x0e-\x1b\x7f]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,5 +34,7 @@ def split_lines(text: str, path: Path) -> Iterator[Line]:
     """The lines that say something."""
     for number, raw in enumerate(re.split("\r\n|\r|\n", DASHES.sub("-", text)), start=1):
         content = raw.partition("#")[0].strip()
+        if control := CONTROL.search(content):
+            raise Place(path, number).error(f"the control character {control[0]!r} is not allowed")
         if not RULE.match(content):
             yield Line(Place(path, number), content.split())

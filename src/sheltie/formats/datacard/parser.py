@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
@@ -85,18 +85,10 @@ def _read_rate_param(card: Card, line: Line) -> None:
     form = "NAME rateParam CHANNEL PROCESS VALUE [MIN,MAX]' or '... PROCESS FORMULA ARGUMENTS"
     line.expect(5, None, form)
     place, (_, _, channel, process, first, *rest) = line.place, line.words
-    columns = tuple(
-        index
-        for index, column in enumerate(card.columns)
-        if _fits(column.channel, channel) and _fits(column.process, process)
-    )
-    # Combine accepts a channel and a process that both exist but do not meet.
-    for pattern, names in (
-        (channel, card.observations.keys()),
-        (process, {column.process: None for column in card.columns}.keys()),
-    ):
-        if not any(_fits(name, pattern) for name in names):
-            raise place.error(f"'{pattern}' matches nothing{suggest(pattern, names)}")
+    channels = _matching(channel, card.indices, place)
+    wanted = set(_matching(process, card.processes, place))
+    # As in Combine, the channel and the process must exist, but need not meet.
+    columns = tuple(i for c in channels for name, i in card.indices[c].items() if name in wanted)
     if ".root:" in first:
         raise place.error("a rateParam from a RooWorkspace is not supported")
 
@@ -146,14 +138,15 @@ def _read_auto_mc_stats(card: Card, line: Line) -> None:
     options = AutoMCStats(
         place, place.number(threshold, "the threshold"), includes_signal == "1", mode == "1"
     )
-    channels = [name for name in card.observations if _fits(name, pattern)]
-    if not channels:
-        raise place.error(f"'{pattern}' matches no channel{suggest(pattern, card.observations)}")
-    card.auto_mc_stats.update(dict.fromkeys(channels, options))
+    card.auto_mc_stats.update(dict.fromkeys(_matching(pattern, card.indices, place), options))
 
 
-def _fits(name: str, pattern: str) -> bool:
-    return fnmatchcase(name, pattern) if "*" in pattern else name == pattern
+def _matching(pattern: str, names: Collection[str], place: Place) -> list[str]:
+    if pattern in names:
+        return [pattern]
+    if "*" in pattern and (found := [name for name in names if fnmatchcase(name, pattern)]):
+        return found
+    raise place.error(f"'{pattern}' matches nothing{suggest(pattern, names)}")
 
 
 def _parameter_name(line: Line) -> str:
