@@ -38,6 +38,17 @@ def test_the_band_agrees_with_combine_where_the_background_fit_ends_on_bounds(li
     assert list(limit.expected) == pytest.approx(entry["expected"], rel=0.005)
 
 
+def test_toys_fail_less_than_once_in_ten_thousand(corpus, limits):
+    # Cards with dozens of shapes need too long to resolve such a rate here.
+    quick = [card for card in limits if "htt_multiple" not in card and "shapeInterp" not in card]
+    assert len(quick) >= 19
+    for card in quick:
+        limit, entry = limits[card]
+        model = sheltie.load(corpus / card, mass=entry["mass"])
+        toys = sheltie.test(model, sheltie.Toys(n_toys=10_000, seed=1), mu=limit.observed)
+        assert toys.n_failed < 1e-4 * toys.n_toys, card
+
+
 def test_other_datacards_run_or_name_the_cause(corpus):
     with pytest.raises(InputError, match="line 21: 'shapeN' is not supported"):
         sheltie.load(corpus / SHAPE_N, mass=200)

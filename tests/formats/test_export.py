@@ -106,6 +106,15 @@ def test_pyhf_finds_the_same_cls(name, tmp_path):
     assert sheltie.test(again, sheltie.Asymptotic(), mu=1).cls == pytest.approx(expected, rel=1e-5)
 
 
+def test_pyhf_finds_the_same_cls_for_published_models(corpus):
+    folder = corpus / "atlas-sbottom-A"
+    patched = sheltie.load(folder / "BkgOnly.json", patch=folder / "patch.sbottom_1000_131_1.json")
+    xml = sheltie.load(corpus / "xml-root-tutorial/config/examples/example_ShapeSys2D.xml")
+    for model in (patched, xml):
+        expected = sheltie.test(model, sheltie.Asymptotic(), mu=1).cls
+        assert cls_in_pyhf(sheltie.to_workspace(model)) == pytest.approx(expected, rel=1e-3)
+
+
 def test_a_symmetric_lnn_is_exact_with_code1():
     model = small(NormSys("rate", 1.5, 1 / 1.5, interpolation="combine"))
     with pytest.raises(InputError, match=r"code1.*'interpolation'"):
