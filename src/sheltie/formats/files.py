@@ -1,12 +1,11 @@
 """Reading text files, and writing files so that none is ever left half written."""
 
 import os
-import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import contextmanager
 from typing import TypeAlias
 
+from sheltie.atomic import atomic_path
 from sheltie.errors import InputError
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -43,30 +42,6 @@ def naming(place: object) -> Iterator[None]:
         if str(error).startswith((f"{place}:", f"{place},")):
             raise
         raise InputError(f"{place}: {error}") from None
-
-
-@contextmanager
-def atomic_path(path: PathLike) -> Iterator[Path]:
-    """A scratch path to write to, which replaces `path` only if the block succeeds.
-
-    It lies in the same folder and has the same suffix; its name starts with a dot. A full disk
-    or an unwritable folder raises InputError, and leaves an older file as it was.
-    """
-    target = Path(os.path.realpath(path))
-    scratch = target.with_name(f".{uuid.uuid4().hex}.partial{target.suffix}")
-    try:
-        if target.exists() and not target.is_file():
-            raise InputError(f"{path}: cannot write there: it is not a regular file")
-        scratch.touch()
-        yield scratch
-        with scratch.open("rb+") as file:
-            os.fsync(file.fileno())
-        scratch.replace(target)
-    except OSError as error:
-        raise InputError(f"{path}: cannot write the file: {error.strerror or error}") from None
-    finally:
-        with suppress(OSError):
-            scratch.unlink()
 
 
 def write_text(path: PathLike, text: str) -> None:

@@ -1,24 +1,67 @@
-"""What all results have in common: where they came from, and their JSON form."""
+"""What all results have in common: where they came from, and how they are shown and stored."""
 
 import json
 import math
+import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, is_dataclass
-from typing import Any, Self
+from dataclasses import dataclass, field, fields, is_dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 import sheltie
+from sheltie.errors import InputError
+from sheltie.report.style import render
+from sheltie.report.table import Table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Record:
-    """A result, with the model's `digest`, the `settings` used and `notes` for the reader."""
+    """A result, with the model's `digest`, the `settings` used and `notes` for the reader.
+
+    It prints as its `tables` and notes, in a terminal and in a notebook. A subclass is declared
+    with ``repr=False`` and defines `tables`, and `_draw` if it has a plot.
+    """
 
     digest: str
     settings: Mapping[str, Any]
     notes: tuple[str, ...] = ()
     version: str = field(default=sheltie.__version__)
+
+    @property
+    def all_notes(self) -> tuple[str, ...]:
+        """All that the reader should be told."""
+        return self.notes
+
+    def tables(self) -> list[Table]:
+        """The result as tables, each with ``text()``, ``html()``, ``csv()`` and ``latex()``."""
+        raise NotImplementedError
+
+    def plot(
+        self, path: str | os.PathLike[str] | None = None, *, style: str | None = None
+    ) -> "Figure":
+        """The result as a Matplotlib figure, which is also saved if a `path` is given.
+
+        `style` may be that of an experiment: ``ATLAS``, ``CMS``, ``LHCb`` or ``ALICE``.
+        """
+        return render(self._draw, path, style)
+
+    def _draw(self) -> "Figure":
+        raise InputError(f"a {type(self).__name__} has no plot")
+
+    def __repr__(self) -> str:
+        return "\n\n".join(table.text() for table in self._tables_with_notes())
+
+    def _repr_html_(self) -> str:
+        return "\n".join(table.html() for table in self._tables_with_notes())
+
+    def _tables_with_notes(self) -> list[Table]:
+        *first, last = self.tables()
+        notes = (f"Note: {note}" for note in self.all_notes)
+        return [*first, replace(last, footer=[*last.footer, *notes])]
 
     def to_dict(self) -> dict[str, Any]:
         """The record as plain lists and dicts. None stands for a number that is not finite."""

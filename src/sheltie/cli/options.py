@@ -1,0 +1,227 @@
+"""The options that commands share. Each group reaches the command as one object.
+
+@click.command("limit")
+@model_options()
+@method_options(without=["statistic"])
+@output_options()
+def command(source: ModelOptions, methods: MethodOptions, output: Output) -> None:
+    model = source.load()
+"""
+
+import functools
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import click
+
+import sheltie
+from sheltie.cli.output import Output
+from sheltie.errors import InputError
+from sheltie.formats.interpolation import CODES
+from sheltie.report.style import EXPERIMENTS
+
+if TYPE_CHECKING:
+    from sheltie import Asymptotic, Model, Toys
+
+Decorator: TypeAlias = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    """The files of a model, how to read them, and how to vary the model."""
+
+    paths: tuple[str, ...]
+    patch: tuple[str, ...] = ()
+    signal: tuple[str, ...] = ()
+    background: tuple[str, ...] = ()
+    data: str | None = None
+    mass: str | None = None
+    measurement: str | None = None
+    poi: str | None = None
+    interpolation: tuple[str, ...] = ()
+    template_statistics: Any = None
+    fix: tuple[str, ...] = ()
+    stat_only: bool = False
+    blind: bool = False
+    blind_channel: tuple[str, ...] = ()
+    inject: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.blind + bool(self.blind_channel) + (self.inject is not None) > 1:
+            raise InputError(
+                "--blind, --blind-channel and --inject each replace the data: give one"
+            )
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        """The keywords for `sheltie.load` and `sheltie.list_signals`."""
+        names = ("patch", "signal", "background", "data", "mass", "measurement", "poi")
+        codes = [
+            (kind, code) for kind in CODES for code in CODES[kind] if code in self.interpolation
+        ]
+        if len(dict(codes)) < len(codes):
+            raise InputError("--interpolation takes one code for normsys and one for histosys")
+        return {name: getattr(self, name) for name in names} | {
+            "interpolation": dict(codes) or None
+        }
+
+    def load(self) -> "Model":
+        """The model, read and varied."""
+        return self.vary(sheltie.load(*self.paths, **self.reading))
+
+    def vary(self, model: "Model") -> "Model":
+        """`model` with parameters fixed and data replaced as asked."""
+        if self.template_statistics:
+            model = model.with_template_statistics(self.template_statistics)
+        if self.stat_only:
+            model = model.stat_only()
+        for text in self.fix:
+            model = model.fix(*_name_and_value(text))
+        if self.blind or self.blind_channel:
+            model = sheltie.blind(model, self.blind_channel or None)
+        return model if self.inject is None else sheltie.inject(model, self.inject)
+
+
+@dataclass(frozen=True)
+class MethodOptions:
+    """Which `method` to run, ``both``, ``asymptotic`` or ``toys``, and its settings."""
+
+    method: str = "both"
+    statistic: Any = None
+    ensemble: Any = "frequentist"
+    precision: float | None = None
+    max_toys: int | None = None
+    seed: int | None = None
+    workers: int | None = None
+
+    def asymptotic(self) -> "Asymptotic":
+        return sheltie.Asymptotic(statistic=self.statistic, ensemble=self.ensemble)
+
+    def toys(self, n_toys: int | None = None) -> "Toys":
+        """The one place where options become `Toys`."""
+        return sheltie.Toys(
+            statistic=self.statistic,
+            ensemble=self.ensemble,
+            precision=self.precision,
+            max_toys=self.max_toys,
+            n_toys=n_toys,
+            seed=self.seed,
+            workers=self.workers,
+        )
+
+
+def model_options(without: Collection[str] = ()) -> Decorator:
+    """MODEL and the options that read and vary it, passed as ``source``."""
+    return _bundle("source", ModelOptions, _MODEL, without)
+
+
+def method_options(without: Collection[str] = ()) -> Decorator:
+    """The choice of method and its settings, passed as ``methods``."""
+    return _bundle("methods", MethodOptions, _METHOD, without)
+
+
+def output_options(without: Collection[str] = ()) -> Decorator:
+    """--json, --plot and --style, passed as ``output``."""
+    return _bundle("output", Output, _OUTPUT, [*without, *["style"] * ("plot" in without)])
+
+
+cl_option = click.option("--cl", default=0.95, show_default=True, help="The confidence level.")
+
+
+def _bundle(
+    keyword: str, kind: type, options: Mapping[str, Decorator], without: Collection[str]
+) -> Decorator:
+    """Add `options` to a command, and pass their values as one `kind` under `keyword`."""
+    names = [name for name in options if name not in without]
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(command)
+        def bundled(*arguments: Any, **values: Any) -> Any:
+            bundle = kind(**{name: values.pop(name) for name in names})
+            return command(*arguments, **{keyword: bundle}, **values)
+
+        return functools.reduce(lambda f, name: options[name](f), reversed(names), bundled)
+
+    return decorate
+
+
+def _name_and_value(text: str) -> tuple[str, float | None]:
+    name, sign, value = text.rpartition("=")
+    try:
+        return (name.strip(), float(value)) if sign else (text, None)
+    except ValueError:
+        raise InputError(f"--fix {text}: '{value}' is not a number") from None
+
+
+def _options(**rows: tuple[str, dict[str, Any]]) -> dict[str, Decorator]:
+    return {
+        name: click.option("--" + name.replace("_", "-"), help=text, **more)
+        for name, (text, more) in rows.items()
+    }
+
+
+def _one(metavar: str, kind: type = str) -> dict[str, Any]:
+    return {"metavar": metavar, "type": kind}
+
+
+def _many(metavar: str) -> dict[str, Any]:
+    return {"metavar": metavar, "multiple": True}
+
+
+def _choice(*choices: str, **more: Any) -> dict[str, Any]:
+    return {"type": click.Choice(choices, case_sensitive=False), "show_default": True, **more}
+
+
+_FLAG = {"is_flag": True}
+_MODEL = {
+    "paths": click.argument("paths", metavar="MODEL...", nargs=-1, required=True),
+    **_options(
+        patch=("A JSON patch or a patchset for a workspace. Repeatable.", _many("FILE")),
+        signal=("The signal, from a patchset, a config or a ROOT file.", _many("NAME")),
+        background=("A background histogram in a ROOT file. Repeatable.", _many("NAME")),
+        data=("The data histogram in a ROOT file.", _one("NAME")),
+        mass=("What $MASS stands for in a datacard.", _one("M")),
+        measurement=("The measurement of a workspace or of XML.", _one("NAME")),
+        poi=("The parameter of interest.", _one("NAME")),
+        interpolation=(
+            "HistFactory's code for normsys (default code4) or histosys (code4p). Repeatable.",
+            _choice(*CODES["normsys"], *CODES["histosys"], multiple=True),
+        ),
+        template_statistics=(
+            "How to treat the templates' statistical errors.",
+            _choice("fitted", "smeared", "ignored"),
+        ),
+        fix=("Fix parameters by name, glob or group. Repeatable.", _many("NAME[=VALUE]")),
+        stat_only=("Fix every constrained parameter.", _FLAG),
+        blind=("Replace the data by the expected background.", _FLAG),
+        blind_channel=("Blind this channel, after a fit to the others. Repeatable.", _many("NAME")),
+        inject=("Replace the data by the expectation with this signal.", _one("MU", float)),
+    ),
+}
+_METHOD = _options(
+    method=("Which to run.", _choice("both", "asymptotic", "toys", default="both")),
+    statistic=(
+        "The test statistic.  [default: qtilde, or q0 for a significance]",
+        _choice("qtilde", "q", "q0", "tevatron", "lep"),
+    ),
+    ensemble=(
+        "How toys treat nuisance parameters.",
+        _choice("frequentist", "hybrid", default="frequentist"),
+    ),
+    precision=(
+        "The relative Monte Carlo error to reach.  [default: 0.01 on a limit, 0.02 on CLs, "
+        "0.05 on a p-value]",
+        _one("X", float),
+    ),
+    max_toys=("Stop here even if the precision is not reached.", _one("N", int)),
+    seed=("The random seed.  [default: a fresh one]", _one("N", int)),
+    workers=("The number of threads.  [default: all usable cores]", _one("N", int)),
+)
+_OUTPUT = {
+    "as_json": click.option("--json", "as_json", is_flag=True, help="Print one JSON object."),
+    **_options(
+        plot=("Draw the result in a .pdf, .png or .svg file.", _one("FILE")),
+        style=("Draw in an experiment's style.", _choice(*EXPERIMENTS)),
+    ),
+}

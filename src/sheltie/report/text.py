@@ -1,0 +1,86 @@
+"""Numbers as text, and users' text kept as text."""
+
+import math
+import unicodedata
+from typing import NamedTuple
+
+MISSING = "n/a"
+_INVISIBLE = {"Cc", "Cf", "Cs", "Zl", "Zp"}  # controls, direction marks, surrogates, line breaks
+_LATEX = {
+    **{special: "\\" + special for special in "&%$#_{}"},
+    **{symbol: f"${symbol}$" for symbol in "<>|"},
+    **{symbol: f"{{{symbol}}}" for symbol in "[]*"},  # after \\ these would start an argument
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "±": r"$\pm$",
+    "−": "$-$",
+    "²": "$^2$",
+    "≥": r"$\geq$",
+    "≤": r"$\leq$",
+    **{
+        letter: f"$\\{name}$"
+        for letter, name in zip(
+            "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ",
+            "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma "  # noqa: SIM905
+            "tau upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega".split(),
+            strict=True,
+        )
+    },
+}
+
+
+class Measured(NamedTuple):
+    """A value with its error, which prints as ``2.342 ± 0.015``."""
+
+    value: float | None
+    error: float | None
+
+    def __str__(self) -> str:
+        value, error = self
+        if value is None or not math.isfinite(value) or error is None or not math.isfinite(error):
+            return number(value)
+        if error <= 1e-9 * abs(value):
+            return f"{number(value)} ± 0"
+        last = _exponent(error, 2) - 1  # the power of ten of the last digit shown
+        first = _exponent(max(abs(value), error), 6)
+        power = 0 if -4 <= first < 6 else first
+        decimals, suffix = max(power - last, 0), f"e{power:+03d}" if power else ""
+        return " ± ".join(f"{x / 10.0**power:z.{decimals}f}{suffix}" for x in (value, error))
+
+
+def number(value: float | None, digits: int = 4) -> str:
+    """`value` to so many significant `digits`, or all those before the point up to a million."""
+    if value is None or math.isnan(value):
+        return MISSING
+    if value == 0 or math.isinf(value):
+        return f"{value:zg}"
+    first = _exponent(value, digits)
+    if -4 <= first < 6:
+        return f"{value:.{max(digits - 1 - first, 0)}f}"
+    return f"{value:.{digits - 1}e}"
+
+
+def _exponent(value: float, digits: int) -> int:
+    """The power of ten of the first digit, after rounding to `digits`."""
+    return int(f"{value:.{digits - 1}e}".partition("e")[2])
+
+
+def printable(text: str) -> str:
+    """`text` on one line, with escape codes and other invisible characters spelled out."""
+    if text.isprintable():
+        return text
+    return "".join(ascii(c)[1:-1] if unicodedata.category(c) in _INVISIBLE else c for c in text)
+
+
+def latex_text(text: str) -> str:
+    """`text` as LaTeX that prints it."""
+    return "".join(_LATEX.get(c, c) for c in printable(text))
+
+
+def width(text: str) -> int:
+    """The number of columns that `text` takes in a terminal."""
+    if text.isascii():
+        return len(text)
+    spacing = (c for c in text if not unicodedata.combining(c))
+    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in spacing)
