@@ -9,8 +9,9 @@ def command(source: ModelOptions, methods: MethodOptions, output: Output) -> Non
 """
 
 import functools
+import re
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import click
@@ -25,6 +26,9 @@ if TYPE_CHECKING:
     from sheltie import Asymptotic, Model, Toys
 
 Decorator: TypeAlias = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+# The one note that quotes a histogram's contents, which may be those of the hidden data.
+OVERFLOW_COUNT = re.compile(r"\S+ (?=events in its under- and overflow)")
 
 
 @dataclass(frozen=True)
@@ -80,6 +84,7 @@ class ModelOptions:
             model = model.fix(*_name_and_value(text))
         if self.blind or self.blind_channel:
             model = sheltie.blind(model, self.blind_channel or None)
+            model = replace(model, notes=[OVERFLOW_COUNT.sub("", note) for note in model.notes])
         return model if self.inject is None else sheltie.inject(model, self.inject)
 
 
@@ -127,6 +132,13 @@ def output_options(without: Collection[str] = ()) -> Decorator:
 
 
 cl_option = click.option("--cl", default=0.95, show_default=True, help="The confidence level.")
+toys_option = click.option(
+    "--toys",
+    "n_toys",
+    type=int,
+    metavar="N",
+    help="Throw N plain toys for each hypothesis, instead of running to a precision.",
+)
 
 
 def _bundle(

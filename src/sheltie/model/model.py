@@ -151,7 +151,7 @@ class Model:
         """Choose how the `StatError` and `StatShift` parameters are treated.
 
         They are ``fitted`` like any other, ``smeared`` (drawn in toys but fixed in fits, which
-        is Collie's option), or ``ignored`` (fixed everywhere).
+        is Collie's option), or ``ignored`` (fixed everywhere). This replaces an earlier choice.
         """
         if treatment not in ("fitted", "smeared", "ignored"):
             raise InputError(
@@ -164,10 +164,16 @@ class Model:
             for modifier in sample.modifiers
             if isinstance(modifier, StatError | StatShift)
         }
+        # Setting fixed=False instead would also free bins without an error, or fixed by the file.
+        kept = [
+            setting
+            for setting in self.settings
+            if setting.name not in names
+            or setting != Setting(setting.name, fixed=True, smeared=False)
+        ]
         fixed = True if treatment == "ignored" else None
-        return self.with_settings(
-            Setting(name, fixed=fixed, smeared=treatment == "smeared") for name in names
-        )
+        chosen = [Setting(name, fixed=fixed, smeared=treatment == "smeared") for name in names]
+        return replace(self, settings=[*kept, *chosen])
 
     def drop(self, bins: Mapping[str, Iterable[int] | None]) -> "Model":
         """Leave `bins` out of the likelihood: for each channel name, its bins, or None for all."""

@@ -1,11 +1,16 @@
 """Toy and asymptotic results side by side, and the verdict on limits."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Generic, Literal, Self, TypeAlias, TypeVar
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeAlias, TypeVar
 
+from sheltie.report.table import Cell, Table
+from sheltie.results.hypotheses import HypothesisTest, Significance
 from sheltie.results.limits import Limit
-from sheltie.results.record import MethodRecord, Record, plain
+from sheltie.results.record import MethodRecord, Record, plain, with_errors
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Verdict: TypeAlias = Literal["agree", "undecided", "disagree"]
 Result = TypeVar("Result", bound=MethodRecord)
@@ -43,6 +48,7 @@ class SideBySide(Record, Generic[Result]):
 
     @classmethod
     def of(cls, asymptotic: Result, toys: Result) -> Self:
+        """The two results as one record, with the settings of the toys and the notes of both."""
         notes = tuple(dict.fromkeys([*asymptotic.notes, *toys.notes]))
         return cls(
             digest=toys.digest,
@@ -55,6 +61,24 @@ class SideBySide(Record, Generic[Result]):
     def to_dict(self) -> dict[str, Any]:
         content = super().to_dict()
         return {**content, **{key: content[key][key] for key in ("asymptotic", "toys")}}
+
+    @classmethod
+    def from_dict(cls, content: Mapping[str, Any]) -> Self:
+        numbers = content["toys"]
+        kind: Any = (
+            Limit
+            if "curve" in numbers
+            else Significance
+            if "expected_p" in numbers
+            else HypothesisTest
+        )
+        return cls.of(kind.from_dict({**content, "toys": None}), kind.from_dict(content))
+
+    def tables(self) -> list[Table]:
+        return [self.toys._table_of([self.toys, self.asymptotic])]
+
+    def _draw(self) -> "Figure":
+        return self.toys._figure_of([self.toys, self.asymptotic])
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -107,7 +131,8 @@ class Comparison(SideBySide[Limit]):
             )
         agreed = f"The methods agree within {TOLERANCE:.0%}, so either limit can be quoted."
         if "disagree" in self.ratio.expected_verdict:
-            return f"{agreed} Take the band from the toys: an edge differs by over {BAND_TOLERANCE:.0%}."
+            reason = f"an edge differs by over {BAND_TOLERANCE:.0%}"
+            return f"{agreed} Take the band from the toys: {reason}."
         return agreed
 
     def _headline(self) -> tuple[str, float, float]:
@@ -123,6 +148,16 @@ class Comparison(SideBySide[Limit]):
         ratio = {key: value for key, value in plain(self.ratio).items() if value is not None}
         return {**super().to_dict(), "ratio": ratio, "verdict": self.verdict, "advice": self.advice}
 
-    @classmethod
-    def from_dict(cls, content: Mapping[str, Any]) -> Self:
-        return cls.of(Limit.from_dict({**content, "toys": None}), Limit.from_dict(content))
+    def tables(self) -> list[Table]:
+        (table,), ratio = super().tables(), self.ratio
+        ratios = with_errors([ratio.observed], [ratio.observed_error])
+        ratios += with_errors(ratio.expected, ratio.expected_error)
+        added: list[tuple[Cell, Cell]] = list(
+            zip(ratios, [ratio.observed_verdict, *ratio.expected_verdict], strict=True)
+        )
+        # A blinded table lacks the first row.
+        rows = [
+            [*row, *more] for row, more in zip(table.rows, added[-len(table.rows) :], strict=True)
+        ]
+        header = [*table.header, "asymptotic / toys", "verdict"]
+        return [replace(table, header=header, rows=rows, footer=[*table.footer, self.advice])]

@@ -1,8 +1,15 @@
 """Tests of one hypothesis: of a signal strength, or of the background alone."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
 
-from sheltie.results.record import MethodRecord
+from sheltie.report.table import Cell, Table, number
+from sheltie.results.limits import BAND_LABELS
+from sheltie.results.record import MethodRecord, with_errors
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,37 @@ class HypothesisTest(MethodRecord):
     expected_error: tuple[float | None, ...] | None = None
     distributions: Distributions
 
+    def _table_of(self, results: Sequence[Self]) -> Table:
+        observed = [] if self.statistic is None else ["CLs", "CLs+b", "CLb"]
+        labels = [*observed, *(f"expected CLs {label}" for label in BAND_LABELS)]
+        return Table(
+            f"CLs at {self._hypothesis} {self._how}",
+            ["", *(result.method for result in results)],
+            list(zip(labels, *(result._cells() for result in results), strict=True)),
+            [*_observed_statistic(self.statistic), *self._footer(self.statistic is None)],
+        )
+
+    @property
+    def _hypothesis(self) -> str:
+        return f"{self.settings['poi']} = {self.settings['mu']:g}"
+
+    def _cells(self) -> list[Cell]:
+        errors = [self.cls_error, self.clsb_error, self.clb_error]
+        observed = with_errors([self.cls, self.clsb, self.clb], errors)
+        expected = with_errors(self.expected, self.expected_error)
+        return expected if self.statistic is None else observed + expected
+
+    def _figure_of(self, results: Sequence[Self]) -> "Figure":
+        from sheltie.report.distributions import draw_distributions
+
+        binned = {
+            r.method: (r.distributions.edges, r.distributions.signal, r.distributions.background)
+            for r in results
+        }
+        return draw_distributions(
+            binned, self.settings["statistic"], self._hypothesis, self.statistic
+        )
+
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Significance(MethodRecord):
@@ -52,6 +90,29 @@ class Significance(MethodRecord):
     expected_p_error: tuple[float, ...] | None = None
     expected_z: tuple[float | None, ...]
 
+    def _table_of(self, results: Sequence[Self]) -> Table:
+        observed = [] if self.statistic is None else ["observed"]
+        labels = [*observed, *(f"expected {label}" for label in reversed(BAND_LABELS))]
+        columns = [column for result in results for column in result._columns()]
+        signal = f"{self.settings['poi']} = {self.settings['mu']:g}"
+        return Table(
+            f"Significance against the background alone {self._how}",
+            ["", *(f"{name} ({result.method})" for result in results for name in "pZ")],
+            list(zip(labels, *columns, strict=True)),
+            [
+                f"The expected values are those with a signal of {signal}.",
+                *_observed_statistic(self.statistic),
+                *self._footer(self.statistic is None),
+            ],
+        )
+
+    def _columns(self) -> list[list[Cell]]:
+        p = with_errors([self.p], [self.p_error]) + with_errors(
+            self.expected_p, self.expected_p_error
+        )
+        z = [*with_errors([self.z], [self.z_error or None]), *self.expected_z]
+        return [p[1:], z[1:]] if self.statistic is None else [p, z]
+
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Sigma(MethodRecord):
@@ -59,3 +120,13 @@ class Sigma(MethodRecord):
 
     asimov: float
     curvature: float
+
+    def tables(self) -> list[Table]:
+        poi, mu, true_mu = (self.settings[key] for key in ("poi", "mu", "true_mu"))
+        title = f"Standard deviation of the fitted {poi} (Asimov set of {poi} = {true_mu:g})"
+        rows = [(f"statistic at {poi} = {mu:g}", self.asimov), ("curvature", self.curvature)]
+        return [Table(title, ["from the", "σ"], rows)]
+
+
+def _observed_statistic(value: float | None) -> list[str]:
+    return [] if value is None else [f"The observed statistic is {number(value)}."]

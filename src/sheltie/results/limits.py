@@ -1,8 +1,18 @@
 """Upper limits on μ."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
 
-from sheltie.results.record import MethodRecord
+from sheltie.report.table import Cell, Table
+from sheltie.results.record import MethodRecord, with_errors
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+BAND_LABELS = ("-2σ", "-1σ", "median", "+1σ", "+2σ")
+BAND = [(1 + math.erf(k / math.sqrt(2))) / 2 for k in range(-2, 3)]
 
 
 @dataclass(frozen=True)
@@ -28,3 +38,36 @@ class Limit(MethodRecord):
     expected: tuple[float, ...]
     expected_error: tuple[float, ...] | None = None
     curve: CLsCurve
+
+    def _table_of(self, results: Sequence[Self]) -> Table:
+        is_blinded = self.observed is None
+        labels = ["observed"] * (not is_blinded) + [f"expected {q}" for q in self._quantiles()]
+        return Table(
+            f"{100 * self.settings['cl']:g}% CLs upper limit on {self.settings['poi']} {self._how}",
+            ["", *(result.method for result in results)],
+            list(zip(labels, *(result._cells() for result in results), strict=True)),
+            self._footer(is_blinded),
+        )
+
+    def _cells(self) -> list[Cell]:
+        observed = with_errors([self.observed], [self.observed_error])
+        return observed * (self.observed is not None) + with_errors(
+            self.expected, self.expected_error
+        )
+
+    def _quantiles(self) -> Sequence[str]:
+        quantiles = self.settings["quantiles"]
+        if all(
+            abs(quantile - usual) < 1e-6 for quantile, usual in zip(quantiles, BAND, strict=True)
+        ):
+            return BAND_LABELS
+        return [f"{100 * quantile:.4g}%" for quantile in quantiles]
+
+    def _figure_of(self, results: Sequence[Self]) -> "Figure":
+        from sheltie.report.cls_curves import Curves, draw_cls_curves
+
+        curves = [
+            Curves(r.method, r.curve.mu, r.curve.observed, r.curve.expected, r.observed, r.expected)
+            for r in results
+        ]
+        return draw_cls_curves(curves, self.settings["poi"], self.settings["cl"], self._quantiles())

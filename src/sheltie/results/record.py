@@ -3,7 +3,7 @@
 import json
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -12,7 +12,7 @@ import numpy as np
 import sheltie
 from sheltie.errors import InputError
 from sheltie.report.style import render
-from sheltie.report.table import Table
+from sheltie.report.table import Cell, Measured, Table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -101,6 +101,34 @@ class MethodRecord(Record):
         """The notes and the caution, which is left out beside toys."""
         return (*self.notes, self.caution) if self.caution else self.notes
 
+    def tables(self) -> list[Table]:
+        return [self._table_of([self])]
+
+    def _draw(self) -> "Figure":
+        return self._figure_of([self])
+
+    def _table_of(self, results: Sequence[Self]) -> Table:
+        """One table of `results`: this one, and perhaps that of the other method."""
+        raise NotImplementedError
+
+    def _figure_of(self, results: Sequence[Self]) -> "Figure":
+        """One plot of `results`, likewise."""
+        return super()._draw()
+
+    @property
+    def _how(self) -> str:
+        """The method in a few words, for a title."""
+        statistic, ensemble = self.settings["statistic"], self.settings["ensemble"]
+        if self.method == "toys":
+            return f"({statistic}, {ensemble} toys, seed {self.seed})"
+        return f"({statistic}, {ensemble} asymptotics)"
+
+    def _footer(self, is_blinded: bool) -> list[str]:
+        lines = ["The data are blinded, so there is no observed result."] * is_blinded
+        if self.method == "toys":
+            lines.append(f"The errors are those of the Monte Carlo, with {self.n_toys:,} toys.")
+        return lines
+
     def to_dict(self) -> dict[str, Any]:
         numbers = super().to_dict()
         common = {f.name: numbers.pop(f.name) for f in fields(Record)}
@@ -112,6 +140,14 @@ class MethodRecord(Record):
         numbers = content.get("toys") or content["asymptotic"]
         notes = [note for note in content["notes"] if note != numbers.get("caution")]
         return super().from_dict({**content, **numbers, "notes": notes})
+
+
+def with_errors(
+    values: Sequence[float | None], errors: Sequence[float | None] | None
+) -> list[Cell]:
+    """The cells for `values`, which have `errors` only if they come from toys."""
+    pairs = zip(values, errors or [None] * len(values), strict=True)
+    return [value if error is None else Measured(value, error) for value, error in pairs]
 
 
 def plain(value: Any) -> Any:

@@ -1,0 +1,22 @@
+"""``sheltie limit``."""
+
+import click
+
+import sheltie
+from sheltie.cli import options
+from sheltie.cli.answers import answer
+from sheltie.cli.options import MethodOptions, ModelOptions
+from sheltie.cli.output import Output
+
+
+@click.command("limit")
+@options.cl_option
+@options.method_options()
+@options.model_options()
+@options.output_options()
+def command(cl: float, methods: MethodOptions, source: ModelOptions, output: Output) -> None:
+    """Set a CLs upper limit on the signal strength, and say whether asymptotics and toys agree.
+
+    MODEL is a pyhf workspace, a YAML config, a ROOT file, HistFactory XML, or Combine datacards.
+    """
+    output.show(answer(sheltie.limit, source, methods, cl=cl))

@@ -1,0 +1,24 @@
+"""``sheltie significance``."""
+
+import click
+
+import sheltie
+from sheltie.cli import options
+from sheltie.cli.answers import answer
+from sheltie.cli.options import MethodOptions, ModelOptions
+from sheltie.cli.output import Output
+
+
+@click.command("significance")
+@click.option(
+    "--mu", default=1.0, show_default=True, help="The signal strength behind the expected values."
+)
+@options.toys_option
+@options.method_options()
+@options.model_options()
+@options.output_options(without=["plot"])
+def command(
+    mu: float, n_toys: int | None, methods: MethodOptions, source: ModelOptions, output: Output
+) -> None:
+    """Compute the p-value of the background alone, and its significance Z."""
+    output.show(answer(sheltie.significance, source, methods, n_toys, mu=mu))

@@ -1,0 +1,22 @@
+"""``sheltie test``."""
+
+import click
+
+import sheltie
+from sheltie.cli import options
+from sheltie.cli.answers import answer
+from sheltie.cli.options import MethodOptions, ModelOptions
+from sheltie.cli.output import Output
+
+
+@click.command("test")
+@click.option("--mu", default=1.0, show_default=True, help="The signal strength to test.")
+@options.toys_option
+@options.method_options()
+@options.model_options()
+@options.output_options()
+def command(
+    mu: float, n_toys: int | None, methods: MethodOptions, source: ModelOptions, output: Output
+) -> None:
+    """Compute CLs at one signal strength, observed and expected."""
+    output.show(answer(sheltie.test, source, methods, n_toys, mu=mu))

@@ -1,0 +1,53 @@
+"""The distributions of a test statistic, with and without the signal."""
+
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from sheltie.report import style
+from sheltie.report.text import number
+
+# The edges of the bins, and their probabilities with the signal and without it.
+Binned: TypeAlias = tuple[Sequence[float], Sequence[float], Sequence[float]]
+
+SYMBOLS = {
+    "qtilde": r"$\tilde{q}_\mu$",
+    "q": r"$q_\mu$",
+    "tevatron": r"$-2 \ln \, L(\mu) / L(0)$, profiled",
+    "lep": r"$-2 \ln \, L(\mu) / L(0)$, nominal",
+}
+
+
+def draw_distributions(
+    methods: Mapping[str, Binned], statistic: str, hypothesis: str, observed: float | None
+) -> Figure:
+    """Histograms for the ``toys`` among `methods`, under curves for the ``asymptotic``."""
+    figure = style.new_figure(6.4, 5.4)
+    axes = figure.add_subplot()
+    looks = ((style.literal(hypothesis), style.VERMILION, "-"), ("background", style.BLUE, "--"))
+    peaks = []
+    for method, (edges, *probabilities) in methods.items():
+        widths = np.diff(edges)
+        for (name, colour, dashes), inside in zip(looks, probabilities, strict=True):
+            density, label = np.asarray(inside) / widths, f"{method.capitalize()}, {name}"
+            if method == "toys":
+                hatch = "" if dashes == "-" else "///"
+                look = {"facecolor": (colour, 0.1 if hatch else 0.35), "edgecolor": (colour, 0.6)}
+                axes.stairs(density, edges, fill=True, hatch=hatch, lw=0.8, label=label, **look)
+            else:
+                # A first bin at zero holds a spike, which no curve can show.
+                shown = slice(int(edges[0] == 0), None)
+                centres, density = (edges[:-1] + widths / 2)[shown], density[shown]
+                axes.plot(centres, density, dashes, color=colour, label=label)
+            peaks.append(density.max())
+        axes.set_xlim(edges[0], edges[-1])
+    if observed is not None:
+        label = f"Observed: {number(observed, 3)}"
+        axes.axvline(observed, color=style.BLACK, label=label, clip_on=False)
+    peaks = [peak for peak in peaks if peak > 0] or [1.0]
+    axes.set_ylim(max(1e-3 * min(peaks), 1e-7 * max(peaks)), 2 * max(peaks))
+    axes.set(xlabel=SYMBOLS[statistic], ylabel="Probability density", yscale="log")
+    figure.legend(loc="outside upper center", ncols=2)
+    return figure
