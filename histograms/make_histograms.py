@@ -80,8 +80,24 @@ def grid():
     return {f"SR/{name}": (np.array([n]), np.array([0.0, 1.0])) for name, n in counts.items()}
 
 
+def burns_fisher(rng, entries=1_000_000):
+    """The test case of Burns and Fisher. The data equal the background template."""
+    edges = np.linspace(0, 1, 1501)
+    background = histogram(edges, rng.exponential(0.203, entries), 135_000 / entries)
+    signal = histogram(edges, 1 - rng.exponential(0.215, entries), 214 / entries)
+    return {
+        "SR/background": background,
+        "SR/signal": signal,
+        "SR/data": (background.values(), edges),
+    }
+
+
 def main(folder):
-    files = {"search.root": search(np.random.default_rng(SEED)), "grid.root": grid()}
+    files = {
+        "search.root": search(np.random.default_rng(SEED)),
+        "grid.root": grid(),
+        "burns_fisher.root": burns_fisher(np.random.default_rng(SEED)),
+    }
     for name, histograms in files.items():
         with uproot.recreate(folder / name) as file:
             file.update(histograms)

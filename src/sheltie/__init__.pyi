@@ -32,6 +32,9 @@ from .model import StatShift as StatShift
 from .model import Uniform as Uniform
 from .model.checks import summarise as summarise
 from .model.combination import combine as combine
+from .model.rebinning import rebin as rebin
+from .model.variations import scale_luminosity as scale_luminosity
+from .model.variations import scale_systematics as scale_systematics
 from .results.comparison import Comparison as Comparison
 from .results.comparison import SideBySide as SideBySide
 from .results.hypotheses import HypothesisTest as HypothesisTest

@@ -277,7 +277,7 @@ def test_any_edit_is_read_or_refused_with_the_file_name(start, length, insert):
 def test_the_examples_come_from_their_script(tmp_path):
     runpy.run_path(str(EXAMPLES / "make_histograms.py"))["main"](tmp_path)
     assert (tmp_path / "theory.csv").read_text() == (EXAMPLES / "theory.csv").read_text()
-    for name in ("search.root", "grid.root"):
+    for name in ("search.root", "grid.root", "burns_fisher.root"):
         made, kept = list_histograms(tmp_path / name), list_histograms(EXAMPLES / name)
         assert made.keys() == kept.keys()
         for key in made:
