@@ -1,1 +1,1 @@
-"""."""
+"""Many limits at once: scans and sweeps, saved runs, and clusters."""

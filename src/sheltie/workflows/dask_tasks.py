@@ -1,0 +1,154 @@
+"""Tasks on a Dask cluster. Placing them, and repeating them when a worker dies, is left to Dask."""
+
+import pickle
+import threading
+import time
+import uuid
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Self
+from weakref import WeakSet
+
+from distributed import CancelledError, Client, Future, KilledWorker, WorkerPlugin, get_worker
+
+import sheltie
+from sheltie.errors import ComputationError, InputError
+from sheltie.workflows.jobs import RunStopped
+
+if TYPE_CHECKING:
+    from sheltie.inference.blocks import Block, Experiment
+    from sheltie.inference.tally import Tally
+
+TASKS_PER_THREAD = 3  # in flight, so that no worker waits for the client
+RECOUNT = 2.0  # seconds between looks at the size of the cluster
+
+
+class Cluster:
+    """The tasks of one run on the cluster of `client`. Leaving the context cancels them."""
+
+    def __init__(self, client: Client) -> None:
+        if not isinstance(client, Client) or client.asynchronous:
+            raise InputError(f"the client must be a synchronous Dask Client, not {client!r}")
+        self.client = client
+        self._futures: WeakSet[Future] = WeakSet()
+        self._lock, self._is_closed = threading.Lock(), False
+        self._n_threads, self._counted_at = 0, -RECOUNT
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._is_closed = True
+            unfinished = [future for future in self._futures if not future.done()]
+        if unfinished and self.client.status == "running":
+            self.client.cancel(unfinished)
+
+    @property
+    def n_threads(self) -> int:
+        """The size of the cluster, which changes as batch jobs start and end."""
+        if time.monotonic() - self._counted_at >= RECOUNT:
+            with self.talking():
+                self._n_threads = sum(self.client.nthreads().values())
+            self._counted_at = time.monotonic()
+        return max(self._n_threads, 1)
+
+    @property
+    def room(self) -> int:
+        """How many tasks to have in flight."""
+        return TASKS_PER_THREAD * self.n_threads
+
+    def submit(self, name: str, task: Callable[[], Any]) -> Future:
+        with self._lock, self.talking():
+            if self._is_closed:
+                raise CancelledError
+            key = f"{name}-{uuid.uuid4().hex}"
+            future = self.client.submit(partial(_checked, sheltie.__version__, task), key=key)
+            self._futures.add(future)
+        return future
+
+    def result(self, future: Future) -> Any:
+        with self.talking():
+            return future.result()
+
+    @contextmanager
+    def talking(self) -> Iterator[None]:
+        """Tell a fault of one task from one of the cluster, which ends the run."""
+        try:
+            yield
+        except KilledWorker:
+            raise ComputationError(
+                "each worker that Dask gave this task to died; they may need more memory"
+            ) from None
+        except Exception as error:
+            if isinstance(error, CancelledError) or self.client.status != "running":
+                raise RunStopped("the Dask scheduler is gone, or cancelled the tasks") from None
+            raise RunStopped(
+                f"the Dask cluster could not run a task ({type(error).__name__}: {error}); "
+                f"the scheduler and the workers all need sheltie {sheltie.__version__}"
+            ) from error
+
+    @contextmanager
+    def runner(self) -> Iterator["_BlockTasks"]:
+        """A runner that makes each block a task. Workers keep its experiments until the end."""
+        runner = _BlockTasks(self)
+        try:
+            yield runner
+        finally:
+            for name in runner.sent.values():
+                with suppress(Exception):  # the scheduler or a worker may be gone
+                    self.client.unregister_worker_plugin(name)
+
+
+class _BlockTasks:
+    def __init__(self, cluster: Cluster) -> None:
+        self.cluster = cluster
+        self.sent: dict[str, str] = {}  # by its key, an experiment's name on the workers
+
+    def run(self, experiment: "Experiment", blocks: Sequence["Block"]) -> Iterator[list["Tally"]]:
+        cluster, pending = self.cluster, deque[Future]()
+        for block in blocks:
+            name = self.sent.get(experiment.key) or self._send(experiment)
+            pending.append(cluster.submit("block", partial(_run_block, name, block)))
+            while len(pending) > cluster.room:
+                yield cluster.result(pending.popleft())
+        while pending:
+            yield cluster.result(pending.popleft())
+
+    def _send(self, experiment: "Experiment") -> str:
+        name = self.sent[experiment.key] = f"sheltie-{uuid.uuid4().hex}"
+        register = partial(self.cluster.client.register_plugin, _Parcel(experiment), name=name)
+        with self.cluster.talking():
+            try:
+                register()
+            except OSError:  # a worker that dies just now cuts the broadcast short
+                register()
+        return name
+
+
+class _Parcel(WorkerPlugin):
+    """An experiment, which Dask gives once to each worker, also to those that join later.
+
+    As the input of tasks it would be dropped between rounds to save memory, and sent again.
+    """
+
+    def __init__(self, experiment: "Experiment") -> None:
+        self.packed = pickle.dumps(experiment)
+
+    @cached_property
+    def experiment(self) -> "Experiment":
+        return pickle.loads(self.packed)
+
+
+def _run_block(name: str, block: "Block") -> list["Tally"]:
+    parcel = get_worker().plugins[name]
+    assert isinstance(parcel, _Parcel)
+    return parcel.experiment.run(block)
+
+
+def _checked(version: str, task: Callable[[], Any]) -> Any:
+    if version != sheltie.__version__:
+        raise ImportError(f"a worker has sheltie {sheltie.__version__}")
+    return task()

@@ -1,0 +1,158 @@
+"""An output folder: what run it belongs to, and what that run has finished.
+
+docs/saved-runs.md describes the format. Every later release must be able to read it.
+"""
+
+import hashlib
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import sheltie
+from sheltie.errors import InputError
+from sheltie.formats.files import PathLike
+from sheltie.formats.json_input import read_json
+from sheltie.workflows.saved_toys import ToyFiles
+from sheltie.workflows.storage import StorageError, interpreting, write_json
+
+FORMAT = 1
+RUN_FILE, LOCK_FILE = "run.json", ".lock"
+ELSEWHERE = "Nothing was changed; give another output folder to start afresh."
+
+
+@dataclass(frozen=True)
+class Run:
+    """What makes a run the same as another: all but its precision.
+
+    `kind` is the verb, and `points` has the coordinates of each point by its name.
+    """
+
+    kind: str
+    settings: Mapping[str, Any]
+    seed: int | None
+    points: Mapping[str, Mapping[str, float]]
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        path = folder / RUN_FILE
+        if not path.exists():
+            raise InputError(f"{folder}: this is no output folder of sheltie: it has no {RUN_FILE}")
+        content = read_json(path)
+        with interpreting(path):
+            if content["format"] != FORMAT:
+                raise InputError(
+                    f"{folder}: it has format {content['format']!r}, and this release reads "
+                    f"format {FORMAT}; upgrade sheltie"
+                )
+            points = {str(p["name"]): dict(p["coordinates"]) for p in content["points"]}
+            seed = None if content["seed"] is None else int(content["seed"])
+            return cls(str(content["kind"]), dict(content["settings"]), seed, points)
+
+    def write(self, folder: Path) -> None:
+        points = [{"name": name, "coordinates": where} for name, where in self.points.items()]
+        header = {"format": FORMAT, "version": sheltie.__version__}
+        write_json(folder / RUN_FILE, {**header, **vars(self), "points": points})
+
+    def continuing(self, saved: "Run", folder: Path) -> "Run":
+        """This run as the continuation of `saved`, with its seed and any further points of its."""
+        pairs = {
+            "the command": (saved.kind, self.kind),
+            **{key: (saved.settings.get(key), value) for key, value in self.settings.items()},
+            "the seed": (saved.seed, saved.seed if self.seed is None else self.seed),
+            **{
+                f"the point {name!r} at": (saved.points.get(name, where), where)
+                for name, where in self.points.items()
+            },
+        }
+        for what, (before, now) in pairs.items():
+            if before != now:
+                raise InputError(
+                    f"{folder}: it holds a run with {what} {before!r}, not {now!r}. {ELSEWHERE}"
+                )
+        if not self.points.keys() & saved.points.keys():
+            raise InputError(f"{folder}: it holds a run on other points. {ELSEWHERE}")
+        return Run(self.kind, self.settings, saved.seed, {**saved.points, **self.points})
+
+
+@dataclass(frozen=True)
+class PointFolder:
+    """The digest, the results and the toys of one point."""
+
+    path: Path
+
+    @classmethod
+    def of(cls, folder: Path, name: str) -> Self:
+        readable = re.sub(r"[^A-Za-z0-9_-]", "_", name)[:60]
+        unique = hashlib.sha256(name.encode(errors="replace")).hexdigest()[:10]
+        return cls(folder.absolute() / "points" / f"{readable}-{unique}")
+
+    @property
+    def toys(self) -> ToyFiles:
+        return ToyFiles(self.path / "toys")
+
+    @property
+    def file(self) -> Path:
+        return self.path / "point.json"
+
+    def read(self) -> dict[str, Any]:
+        """The model's ``digest``, the ``results`` for each precision, and the last ``error``."""
+        if not self.file.exists():
+            return {"digest": None, "results": [], "error": None}
+        content = read_json(self.file)
+        with interpreting(self.file):
+            results = [
+                {key: dict(r[key]) for key in ("goal", "result")} for r in content["results"]
+            ]
+            return {"digest": content["digest"], "results": results, "error": content["error"]}
+
+    def result(self, goal: Mapping[str, Any]) -> dict[str, Any] | None:
+        """The saved result, if one has exactly this `goal` for its precision."""
+        return next((r["result"] for r in self.read()["results"] if r["goal"] == goal), None)
+
+    def begin(self, digest: str) -> None:
+        if (content := self.read())["digest"] is None:
+            write_json(self.file, {**content, "digest": digest, "error": None})
+
+    def finish(self, goal: Mapping[str, Any], result: Mapping[str, Any]) -> None:
+        content = self.read()
+        results = [r for r in content["results"] if r["goal"] != goal]
+        results.append({"goal": goal, "result": result})
+        write_json(self.file, {"digest": result["digest"], "results": results, "error": None})
+
+    def fail(self, error: str | None) -> None:
+        """Note an `error`. A point without a result may then come back with a repaired model."""
+        if not self.read()["results"]:
+            write_json(self.file, {"digest": None, "results": [], "error": error})
+
+
+def other_model(folder: Path, name: str | None = None) -> InputError:
+    """The error for a model whose digest is not the saved one."""
+    which = "" if name is None else f" for the point {name!r}"
+    return InputError(f"{folder}: it holds a run on another model{which}. {ELSEWHERE}")
+
+
+@contextmanager
+def claim(path: PathLike, wanted: Run) -> Iterator[tuple[Path, Run]]:
+    """Hold a new or matching folder against other runs, and give the run as the folder has it."""
+    from filelock import FileLock, Timeout
+
+    folder = Path(path)
+    with ExitStack() as stack:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            is_new = not (folder / RUN_FILE).exists()
+            if is_new and any(not entry.name.startswith(".") for entry in folder.iterdir()):
+                raise InputError(f"{folder}: it is not empty, and holds no saved run. {ELSEWHERE}")
+            stack.enter_context(FileLock(folder / LOCK_FILE, blocking=False))
+            for leftover in folder.glob("points/**/.*.partial.*"):
+                leftover.unlink()
+        except Timeout:
+            raise InputError(f"{folder}: another run is writing to this folder") from None
+        except OSError as error:
+            cause = "it is a file" if folder.is_file() else error.strerror
+            raise StorageError(f"{folder}: cannot write to this folder: {cause}") from None
+        is_new = not (folder / RUN_FILE).exists()
+        yield folder, wanted if is_new else wanted.continuing(Run.read(folder), folder)

@@ -1,0 +1,94 @@
+"""The work on one point, in a form that can travel to another process."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Protocol
+
+from sheltie.errors import ComputationError, InputError
+from sheltie.inference.methods import Asymptotic, Toys
+from sheltie.inference.runners import Runner
+from sheltie.model import Model
+from sheltie.results.comparison import Comparison
+from sheltie.results.limits import Limit
+from sheltie.results.points import PointResult
+from sheltie.workflows.folder import PointFolder
+from sheltie.workflows.saved_toys import Saving
+from sheltie.workflows.storage import StorageError
+
+
+class RunStopped(ComputationError):
+    """What runs the points is broken. Unlike the error of a point, this ends the run."""
+
+
+class Labelled(Protocol):
+    """What a point must have. `Point` and `SignalPoint` both do."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def coordinates(self) -> Mapping[str, float]: ...
+
+    @property
+    def load(self) -> Callable[[], Model]: ...
+
+
+@dataclass(frozen=True)
+class Point:
+    """A `name` of its own, `coordinates`, and a function that builds the model when called."""
+
+    name: str
+    coordinates: Mapping[str, float] = field(hash=False)
+    load: Callable[[], Model] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Question:
+    """What to compute for a model: the limit from `method`, or `both` limits."""
+
+    method: Asymptotic | Toys
+    cl: float
+    both: bool
+
+    def answer(self, model: Model, runner: Runner) -> Comparison | Limit:
+        from sheltie.inference.limits import compare, limit
+
+        if isinstance(self.method, Asymptotic):
+            return limit(model, self.method, cl=self.cl)
+        method = replace(self.method, runner=runner)
+        return compare(model, method, cl=self.cl) if self.both else limit(model, method, cl=self.cl)
+
+
+@dataclass(frozen=True)
+class Job:
+    """A `question` about a `point`, whose toys are kept in `folder` if there is one."""
+
+    point: Labelled
+    question: Question
+    folder: PointFolder | None = None
+
+    def run(self, runner: Runner) -> PointResult:
+        """Do all the work here, with `runner` for the toys that are not saved yet."""
+        saving = Saving(self.folder.toys, runner) if self.folder else runner
+        return self.outcome(lambda: self.question.answer(self.begin(), saving))
+
+    def begin(self) -> Model:
+        """Build the model, and note its digest in the folder."""
+        model = self.point.load()
+        if not isinstance(model, Model):
+            raise InputError(f"expected a Model, not {type(model).__name__}")
+        if self.folder:
+            self.folder.begin(model.digest)
+        return model
+
+    def outcome(self, compute: Callable[[], Comparison | Limit]) -> PointResult:
+        """The result of `compute`, or its error. Only a fault of the whole run is raised."""
+        name, coordinates = self.point.name, dict(self.point.coordinates)
+        try:
+            return PointResult(name, coordinates, compute())
+        except (StorageError, RunStopped):
+            raise
+        except (InputError, ComputationError) as error:
+            return PointResult(name, coordinates, error=str(error))
+        except Exception as error:  # the model may come from any function of the user's
+            return PointResult(name, coordinates, error=f"{type(error).__name__}: {error}")

@@ -1,0 +1,177 @@
+"""The limits of many models: the core of scans and sweeps."""
+
+import hashlib
+import secrets
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from sheltie.errors import InputError
+from sheltie.formats.files import PathLike
+from sheltie.formats.json_input import check_unique
+from sheltie.formats.signals import number_or_none
+from sheltie.inference.methods import Asymptotic, Toys, check_between
+from sheltie.inference.runners import usable_cores
+from sheltie.results.points import PointResult, PointResults
+from sheltie.workflows.folder import PointFolder, Run, claim, other_model
+from sheltie.workflows.jobs import Job, Labelled, Point, Question
+from sheltie.workflows.processes import run_on_processes
+from sheltie.workflows.storage import interpreting
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+__all__ = ["Point", "run_points"]
+
+Results = TypeVar("Results", bound=PointResults)
+
+MAX_POINTS = 100_000
+
+
+def run_points(
+    record: type[Results],
+    points: Iterable[Labelled],
+    method: Asymptotic | Toys,
+    *,
+    cl: float = 0.95,
+    compare: bool = True,
+    workers: int | None = None,
+    output: PathLike | None = None,
+    client: "Client | None" = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> Results:
+    """The limits of each of `points`, or its error, as a `record` such as `Scan`.
+
+    `Toys` give both limits, or without `compare` only their own. Each point's seed derives from
+    that of `method` and the point's name. Only as many models are in memory as are being worked
+    on. `workers` is the number of cores, by default that of `method` or else all; with a Dask
+    `client`, its cluster does the work. `output` is a folder to save to and continue from.
+    `progress` is called with the number of points done and the number in all.
+    """
+    labelled = _checked(points)
+    _check_options(method, cl, workers)
+    toys = method if isinstance(method, Toys) else None
+    settings = {
+        "method": "asymptotic" if toys is None else "both" if compare else "toys",
+        "statistic": method.statistic or "qtilde",
+        "ensemble": method.ensemble,
+        "cl": float(cl),
+    }
+    places = {point.name: point.coordinates for point in labelled}
+    run, goal = Run(record.__name__.lower(), settings, seed_of(method), places), goal_of(method)
+    results: dict[str, PointResult] = {}
+    lock = threading.Lock()
+
+    def finish(job: Job, outcome: PointResult) -> None:
+        if job.folder and outcome.result:
+            job.folder.finish(goal, outcome.result.to_dict())
+        elif job.folder:
+            job.folder.fail(outcome.error)
+        with lock:
+            results[outcome.name] = outcome
+            if progress:
+                progress(len(results), len(labelled))
+
+    with ExitStack() as stack:
+        folder, run = (None, run) if output is None else stack.enter_context(claim(output, run))
+        if toys and run.seed is None:
+            run = replace(run, seed=fresh_seed())
+        if folder:
+            results |= _saved_results(folder, labelled, goal)
+            run.write(folder)
+        jobs = [
+            Job(
+                point,
+                Question(_seeded(method, run.seed, point.name), cl, compare),
+                folder and PointFolder.of(folder, point.name),
+            )
+            for point in labelled
+            if point.name not in results
+        ]
+        if progress:
+            progress(len(results), len(labelled))
+        if client is not None:
+            from sheltie.workflows.cluster import run_on_cluster
+
+            run_on_cluster(jobs, client, finish)
+        elif toys and toys.runner:
+            for job in jobs:
+                finish(job, job.run(toys.runner))
+        else:
+            run_on_processes(jobs, workers or (toys and toys.workers) or usable_cores(), finish)
+    return record.of([results[point.name] for point in labelled], settings | goal, run.seed)
+
+
+def fresh_seed() -> int:
+    return secrets.randbelow(10**9)
+
+
+def seed_of(method: Asymptotic | Toys) -> int | None:
+    return int(method.seed) if isinstance(method, Toys) and method.seed is not None else None
+
+
+def goal_of(method: Asymptotic | Toys) -> dict[str, Any]:
+    """The settings that were given to decide when the toys stop."""
+    kinds = {"precision": float, "max_toys": int, "n_toys": int}
+    given = {name: getattr(method, name, None) for name in kinds}
+    return {name: kinds[name](value) for name, value in given.items() if value is not None}
+
+
+def _seeded(method: Asymptotic | Toys, seed: int | None, name: str) -> Asymptotic | Toys:
+    if isinstance(method, Asymptotic):
+        return method
+    digest = hashlib.sha256(f"{seed}:{name}".encode(errors="replace")).hexdigest()
+    return replace(method, seed=int(digest[:12], 16), runner=None)
+
+
+def _checked(points: Iterable[Labelled]) -> list[Point]:
+    checked: list[Point] = []
+    for point in points:
+        if len(checked) == MAX_POINTS:
+            raise InputError(f"there are more points than the limit of {MAX_POINTS:,}")
+        if not all(hasattr(point, name) for name in ("name", "coordinates", "load")):
+            raise InputError(
+                f"a point has a name, coordinates and a load(), unlike a {type(point).__name__}; "
+                "sheltie.list_signals gives such points"
+            )
+        if any(number_or_none(value) is None for value in point.coordinates.values()):
+            raise InputError(f"the coordinates of {point.name!r} must be finite numbers")
+        coordinates = {str(label): float(value) for label, value in point.coordinates.items()}
+        checked.append(Point(str(point.name), coordinates, point.load))
+    if not checked:
+        raise InputError("there are no points")
+    check_unique((point.name for point in checked), "there are two points")
+    return checked
+
+
+def _check_options(method: Asymptotic | Toys, cl: float, workers: int | None) -> None:
+    """Refuse at once what would otherwise fail at every point."""
+    if not isinstance(method, Asymptotic | Toys):
+        raise InputError(f"the method must be Asymptotic() or Toys(), not {method!r}")
+    check_between("the confidence level", cl, 0, 1)
+    Toys(workers=workers)
+    if method.statistic == "q0":
+        raise InputError("q0 tests the background alone, so it gives no limits")
+    if "n_toys" in goal_of(method):
+        raise InputError("limits run to a precision: give max_toys instead of n_toys")
+
+
+def _saved_results(
+    folder: Path, points: Sequence[Point], goal: Mapping[str, Any]
+) -> dict[str, PointResult]:
+    """The results that need no more work, once all saved models are known to be these."""
+    results = {}
+    for point in points:
+        saved = PointFolder.of(folder, point.name)
+        if (digest := saved.read()["digest"]) is None:
+            continue
+        if point.load().digest != digest:
+            raise other_model(folder, point.name)
+        if result := saved.result(goal):
+            with interpreting(saved.file):
+                labels = {"name": point.name, "coordinates": point.coordinates}
+                results[point.name] = PointResult.from_dict(result | labels)
+    return results
