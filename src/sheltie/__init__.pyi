@@ -1,3 +1,4 @@
+from . import nested as nested
 from .errors import ComputationError as ComputationError
 from .errors import InputError as InputError
 from .formats.export import to_workspace as to_workspace
@@ -7,12 +8,18 @@ from .formats.load import load as load
 from .formats.signals import SignalPoint as SignalPoint
 from .inference.blinding import blind as blind
 from .inference.blinding import inject as inject
+from .inference.diagnostics.fitting import fit as fit
+from .inference.diagnostics.minuit import minuit as minuit
+from .inference.diagnostics.yields import yields as yields
 from .inference.discovery import significance as significance
 from .inference.exclusion import test as test
 from .inference.limits import compare as compare
 from .inference.limits import limit as limit
 from .inference.methods import Asymptotic as Asymptotic
 from .inference.methods import Toys as Toys
+from .inference.shifts.restriction import wilks as wilks
+from .inference.shifts.verbs import leave_one_out as leave_one_out
+from .inference.shifts.verbs import shifts as shifts
 from .inference.sigma import sigma as sigma
 from .model import Channel as Channel
 from .model import Gaussian as Gaussian
@@ -35,11 +42,19 @@ from .model.combination import combine as combine
 from .model.rebinning import rebin as rebin
 from .model.variations import scale_luminosity as scale_luminosity
 from .model.variations import scale_systematics as scale_systematics
+from .report.style import render as render
 from .results.comparison import Comparison as Comparison
 from .results.comparison import SideBySide as SideBySide
+from .results.fits import Fit as Fit
 from .results.hypotheses import HypothesisTest as HypothesisTest
 from .results.hypotheses import Sigma as Sigma
 from .results.hypotheses import Significance as Significance
 from .results.limits import Limit as Limit
+from .results.shifts import LeaveOneOut as LeaveOneOut
+from .results.shifts import Shifts as Shifts
+from .results.shifts import Wilks as Wilks
+from .results.sweeps import Sweep as Sweep
+from .results.sweeps import plot_sweeps as plot_sweeps
+from .workflows.sweep import sweep as sweep
 
 __version__: str

@@ -1,0 +1,79 @@
+"""The expected information at one point, kept apart by bins so that some can be left out."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import lapack
+
+from sheltie.engine import Likelihood
+from sheltie.errors import ComputationError, InputError
+from sheltie.model import Array
+
+MAX_PARAMETERS = 4000  # the matrices are dense
+LEAST_COUNT = 1e-4  # added to each mean, so that an empty bin's information is finite
+# A fit that rests on the floor at zero ends a hair to either side of it, and must get the same
+# information on both. Only a bin further below is really flat.
+BELOW_FLOOR = -1e-2
+FLAT = 1e-11  # an eigenvalue of the information, scaled to a unit diagonal, that counts as zero
+
+
+class Information:
+    """The information on the `fitted` parameters that `likelihood` expects at `point`."""
+
+    def __init__(self, likelihood: Likelihood, point: Array) -> None:
+        fitted, n_bins = likelihood.fitted, likelihood.n_bins
+        weights = likelihood.column_information(point, LEAST_COUNT)
+        weights[:n_bins][likelihood.yields(point) < BELOW_FLOOR] = 0
+        # [bin, parameter]: ∂ν/∂θ / √ν, whose outer product is the bin's information.
+        self.rows = likelihood.jacobian(point)[:, fitted] * np.sqrt(weights[:n_bins, None])
+        self.constraints = np.bincount(likelihood.constrained, weights[n_bins:], len(point))[fitted]
+
+    def of(self, bins: Array | slice = slice(None)) -> "Precision":
+        """The information from `bins` and from all constraints, which every subset shares."""
+        rows = self.rows[bins]
+        matrix = rows.T @ rows
+        matrix[np.diag_indices_from(matrix)] += self.constraints
+        return Precision(matrix)
+
+    @cached_property
+    def full(self) -> "Precision":
+        return self.of()
+
+
+class Precision:
+    """An information `matrix`, which may be singular."""
+
+    def __init__(self, matrix: Array) -> None:
+        diagonal = np.diag(matrix)
+        self.matrix, self.scale = matrix, np.sqrt(np.where(diagonal > 0, diagonal, 1))
+
+    def measured(self) -> Array:
+        """Whether each parameter has a finite variance: it is in no flat direction."""
+        eigenvalues, eigenvectors = np.linalg.eigh(self._scaled())
+        return np.sum(eigenvectors[:, eigenvalues < FLAT] ** 2, axis=1) < 1e-8
+
+    def covariance(self, combinations: Array) -> Array:
+        """That of the measured `combinations` [combination, parameter], with the rest profiled."""
+        whitened, _ = lapack.dtrtrs(self._cholesky, (combinations / self.scale).T, lower=True)
+        return whitened.T @ whitened
+
+    @cached_property
+    def _cholesky(self) -> Array:
+        scaled = self._scaled()
+        scaled[np.diag_indices_from(scaled)] += FLAT / 100
+        factor, status = lapack.dpotrf(scaled.T, lower=True, overwrite_a=True, clean=False)
+        if status:
+            raise ComputationError("the expected information could not be inverted")
+        return factor
+
+    def _scaled(self) -> Array:
+        return self.matrix / self.scale / self.scale[:, None]
+
+
+def check_size(likelihood: Likelihood) -> None:
+    """Raise InputError unless there is a parameter to fit, and not too many."""
+    if not 0 < len(likelihood.fitted) <= MAX_PARAMETERS:
+        raise InputError(
+            f"shifts need between 1 and {MAX_PARAMETERS:,} free parameters, and the model has "
+            f"{len(likelihood.fitted):,}"
+        )

@@ -1,0 +1,276 @@
+"""The verbs for shifts between subsets of a binned model's data."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from sheltie.errors import ComputationError, InputError
+from sheltie.inference.diagnostics.best_fit import BestFit, best_fit, free_fitter
+from sheltie.inference.methods import Asymptotic, Toys
+from sheltie.inference.pool import Progress
+from sheltie.inference.shifts import calibration as toys
+from sheltie.inference.shifts.algebra import check_fraction, chi2_tail, subset_shift
+from sheltie.inference.shifts.calibration import Calibration, Outcomes
+from sheltie.inference.shifts.estimate import listed
+from sheltie.inference.shifts.information import Information, check_size
+from sheltie.inference.shifts.selection import Selection, bins_in_use, describe, select, without
+from sheltie.inference.shifts.subset import Subset, cautions_on, is_cheap_per_toy, names_of
+from sheltie.model import Array, Model
+from sheltie.results.shifts import (
+    AsymptoticTail,
+    ChannelShift,
+    Direction,
+    LeaveOneOut,
+    ParameterShift,
+    Shifts,
+)
+
+CUTOFF = 0.05
+MOST_DIRECTIONS = 20  # that a result lists
+MOST_CHANNELS_UNASKED = 64
+SHARED_INFORMATION = (
+    "The model is large, so the toys use the covariances at the data's best fit, not at their own."
+)
+
+
+def shifts(
+    model: Model,
+    method: Asymptotic | Toys,
+    *,
+    drop: Selection = (),
+    keep: Selection = (),
+    ignore: Selection = (),
+    cutoff: float = CUTOFF,
+    each_channel: bool = True,
+    progress: Progress | None = None,
+) -> Shifts:
+    """Test whether the parameters move by more than noise when some bins are left out.
+
+    The shift Δ = subset − full has the covariance V = C_subset − C_full, and χ² = Δᵀ V⁻¹ Δ has
+    as many degrees of freedom as V has rank (Gratton and Challinor, Eqs. 13 and 14). μ may be
+    negative. `Toys` give the asymptotic p-value too.
+
+    Args:
+        drop: The bins that the subset lacks, as ``"SR"``, ``"CR*"``, ``"SR[0:3]"``, a list of
+            these, or a mapping like that of `Model.drop`.
+        keep: The only bins that the subset has.
+        ignore: Bins that neither fit sees.
+        cutoff: Directions of shift narrower than this fraction of the widest are left out.
+        each_channel: Also give the asymptotic `leave_one_out`.
+
+    >>> shifts(model, Toys(seed=1), drop="SR").toys.p
+    """
+    model = _prepared(model, method, ignore, cutoff)
+    is_dropped = _dropped_bins(model, drop, keep)
+    full = best_fit(model)
+    subset = Subset(full, Information(full.likelihood, full.point), is_dropped, cutoff)
+    if not len(subset.measured):
+        raise InputError("the subset measures no parameter, so there is no shift; keep more bins")
+    in_full, in_subset = subset.estimates()
+    shift = subset_shift(in_full, in_subset, max_ndof=subset.ndof)
+    p = chi2_tail(subset.chi2, subset.ndof)
+    unmeasured = names_of(full.likelihood, full.likelihood.fitted[~subset.is_measured])
+    notes = [*full.notes, *_notes_on_subset(subset, unmeasured, cutoff)]
+
+    calibration, tail = Calibration([subset.chi2], subset.ndof, len(shift.names)), None
+    if isinstance(method, Toys):
+        calibration.run(full, _block_fitter(full, [subset], subset.measured), method, p, progress)
+        tail = calibration.tail(is_blinded=model.blinded)
+        notes += toys.notes_on_tail(method, tail)
+        notes += [] if is_cheap_per_toy(full.likelihood) else [SHARED_INFORMATION]
+
+    channels, by_channel = _channels_in_use(model), None
+    if each_channel and len(channels) > MOST_CHANNELS_UNASKED:
+        notes.append(f"With {len(channels)} channels, leave-one-out is run only on request.")
+    elif each_channel and len(channels) > 1 and not model.blinded:
+        by_channel = _leave_one_out(full, subset.information, Asymptotic(), cutoff, None)
+
+    observed = (toys.seen(model, c) for c in (in_full.values, in_subset.values, shift.values))
+    expected = (column.tolist() for column in (shift.sigma, in_full.errors, in_subset.errors))
+    vectors, _, widths = (column[:MOST_DIRECTIONS].tolist() for column in shift.directions)
+    chi2, shown_p = toys.seen(model, [subset.chi2, p])
+    settings = {"dropped": describe(model, is_dropped), **_settings(model, method, cutoff)}
+    return Shifts(
+        digest=model.digest,
+        settings=settings,
+        notes=tuple(dict.fromkeys(notes)),
+        parameters=tuple(
+            map(ParameterShift, shift.names, *observed, *expected, calibration.sigma())
+        ),
+        unmeasured=tuple(unmeasured),
+        directions=tuple(
+            map(Direction, widths, toys.seen(model, shift.pulls), map(tuple, vectors))
+        ),
+        chi2=chi2,
+        ndof=subset.ndof,
+        asymptotic=AsymptoticTail(shown_p),
+        toys=tail,
+        histogram=calibration.histogram(),
+        scatter=calibration.scatter(shift, in_subset.errors, [model.poi]),
+        leave_one_out=by_channel,
+    )
+
+
+def leave_one_out(
+    model: Model,
+    method: Asymptotic | Toys,
+    *,
+    ignore: Selection = (),
+    cutoff: float = CUTOFF,
+    progress: Progress | None = None,
+) -> LeaveOneOut:
+    """Run the test of `shifts` with each channel dropped in turn, to find the one in tension.
+
+    Among many channels some p-value is small by chance, so the result's own p-value is that of
+    the smallest: asymptotically Bonferroni's bound, N × p, and for toys the fraction in which
+    any channel is as discrepant.
+
+    >>> leave_one_out(model, Toys(seed=1)).channels[0].name
+    """
+    model = _prepared(model, method, ignore, cutoff)
+    if model.blinded:
+        raise InputError(
+            "leave-one-out needs observed data; ignore the channels that must stay unseen, "
+            "instead of blinding them"
+        )
+    if len(_channels_in_use(model)) < 2:
+        raise InputError("leave-one-out needs at least two channels; drop a range of bins instead")
+    full = best_fit(model)
+    return _leave_one_out(full, Information(full.likelihood, full.point), method, cutoff, progress)
+
+
+def _leave_one_out(
+    full: BestFit,
+    information: Information,
+    method: Asymptotic | Toys,
+    cutoff: float,
+    progress: Progress | None,
+) -> LeaveOneOut:
+    model, notes, subsets = full.likelihood.model, full.notes, {}
+    for name, bins in _channels_in_use(model).items():
+        try:
+            subsets[name] = Subset(full, information, bins, cutoff)
+        except ComputationError:
+            notes.append(f"The fit without '{name}' did not converge, so that channel is missing.")
+    if not subsets:
+        raise ComputationError("no fit without a channel converged")
+    subsets = dict(sorted(subsets.items(), key=lambda item: _rank_key(item[1])))
+    chi2 = np.array([subset.chi2 for subset in subsets.values()])
+    ndof = np.array([subset.ndof for subset in subsets.values()])
+    local = [chi2_tail(*test) for test in zip(chi2, ndof, strict=True)]
+    bound = min(1.0, max(np.count_nonzero(ndof), 1) * local[0])
+    cautions = list(cautions_on(full, bins_in_use(model)))
+    if doubtful := [name for name, subset in subsets.items() if any(subset.cautions())]:
+        cautions.append(f"a bound or a second minimum is met without {listed(doubtful)}")
+    notes += toys.notes_on_cautions(cautions)
+
+    tails: list = [None] * (len(subsets) + 1)
+    if isinstance(method, Toys):
+        fit_block = _block_fitter(full, list(subsets.values()), np.zeros(0, int))
+
+        def with_worst(data: Array) -> Outcomes:
+            outcomes = fit_block(data)
+            worst = _surprise(outcomes.statistics, ndof)
+            return outcomes._replace(statistics=np.column_stack([outcomes.statistics, worst]))
+
+        calibration = Calibration([*chi2, float(_surprise(chi2, ndof))], ndof[0], 0)
+        calibration.run(full, with_worst, method, bound, progress)
+        tails = [calibration.tail(test) for test in range(len(tails))]
+        notes += toys.notes_on_tail(method, tails[-1])
+        notes += [] if is_cheap_per_toy(full.likelihood) else [SHARED_INFORMATION]
+    columns = (chi2.tolist(), ndof.tolist(), map(AsymptoticTail, local), tails)
+    return LeaveOneOut(
+        digest=model.digest,
+        settings=_settings(model, method, cutoff),
+        notes=tuple(notes),
+        channels=tuple(map(ChannelShift, subsets, *columns)),
+        asymptotic=AsymptoticTail(float(bound)),
+        toys=tails[-1],
+    )
+
+
+def _block_fitter(
+    full: BestFit, subsets: Sequence[Subset], kept: Array
+) -> Callable[[Array], Outcomes]:
+    """Treats toys as the data were treated. It gives the first subset's shifts in `kept`."""
+    likelihood, truth = full.likelihood, full.point
+    has_own_information = is_cheap_per_toy(likelihood)
+
+    def fit_block(data: Array) -> Outcomes:
+        fitters = [full.fitter, *(subset.fit.fitter for subset in subsets)]
+        whole, *parts = (fitter.fit(data, truth, around=truth, precise=True) for fitter in fitters)
+        chi2 = np.empty((len(data), len(subsets)))
+        for toy, point in enumerate(whole.points):
+            information = Information(likelihood, point) if has_own_information else None
+            for k, (subset, part) in enumerate(zip(subsets, parts, strict=True)):
+                chi2[toy, k] = subset.chi2_at(information, part.points[toy] - point)
+        converged = np.all([fits.converged for fits in (whole, *parts)], axis=0)
+        return Outcomes(chi2, converged, (parts[0].points - whole.points)[:, kept])
+
+    return fit_block
+
+
+def _surprise(chi2: Array, ndof: Array) -> Array:
+    """−ln of the least asymptotic p-value along the last axis."""
+    return -np.log(np.maximum(np.vectorize(chi2_tail)(chi2, ndof).min(axis=-1), 1e-300))
+
+
+def _rank_key(subset: Subset) -> tuple[float, float]:
+    """The p-value, and for those that underflow, what leads its logarithm."""
+    ratio = max(subset.chi2 / max(subset.ndof, 1), 1)
+    return chi2_tail(subset.chi2, subset.ndof), -subset.ndof * (ratio - 1 - np.log(ratio))
+
+
+def _prepared(model: Model, method: object, ignore: Selection, cutoff: float) -> Model:
+    toys.check_method(method)
+    check_fraction("cutoff", cutoff)
+    check_size(free_fitter(model).likelihood)
+    is_ignored = select(model, ignore)
+    return without(model, is_ignored) if is_ignored.any() else model
+
+
+def _dropped_bins(model: Model, drop: Selection, keep: Selection) -> Array:
+    is_dropped, is_kept, is_used = select(model, drop), select(model, keep), bins_in_use(model)
+    if is_kept.any():
+        is_dropped |= ~is_kept
+    if not (is_dropped & is_used).any():
+        raise InputError("the subset is all of the data; name bins to drop, or fewer to keep")
+    if not (~is_dropped & is_used).any():
+        raise InputError("the subset has no bins left")
+    return is_dropped & is_used
+
+
+def _channels_in_use(model: Model) -> dict[str, Array]:
+    is_used = bins_in_use(model)
+    names = [name for name, bins in model.slices.items() if is_used[bins].any()]
+    return {name: select(model, {name: None}) & is_used for name in names}
+
+
+def _settings(model: Model, method: Asymptotic | Toys, cutoff: float) -> dict[str, object]:
+    ignored = describe(model, ~bins_in_use(model))
+    return {"poi": model.poi, "ignored": ignored, "cutoff": cutoff, **toys.toy_settings(method)}
+
+
+def _notes_on_subset(subset: Subset, unmeasured: list[str], cutoff: float) -> list[str]:
+    model, notes = subset.full.likelihood.model, []
+    notes += [
+        note.replace("a fit to data", "the subset's fit")
+        for note in subset.fit.notes
+        if note not in subset.full.notes
+    ]
+    if model.blinded:
+        notes.append(toys.BLINDED)
+    if unmeasured:
+        notes.append(f"The subset cannot measure {listed(unmeasured)}: left out, with no shift.")
+    if n_narrow := subset.rank - subset.ndof:
+        notes.append(
+            f"The χ² leaves out {n_narrow} of {subset.rank} directions, which are narrower than "
+            f"{cutoff:g} of the widest."
+        )
+    if not subset.ndof:
+        notes.append(
+            "The dropped bins add nothing on the parameters that the subset measures, so there "
+            "is nothing to test."
+        )
+    cautions = [*cautions_on(subset.full, subset.is_dropped), *subset.cautions()]
+    return notes + toys.notes_on_cautions(cautions)
