@@ -3,11 +3,8 @@
 Each command is the ``command`` of the module of its name, which is imported only when it runs.
 """
 
-import gc
 import importlib
-import os
-import sys
-from typing import Any, NoReturn
+from typing import Any
 
 import click
 
@@ -24,7 +21,6 @@ COMMANDS = {
     "inspect": "Show what a model or a ROOT file holds.",
     "convert": "Write a model as a pyhf workspace.",
 }
-BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
 class _LazyGroup(click.Group):
@@ -56,17 +52,9 @@ def group() -> None:
     """Toy Monte Carlo and asymptotic limits for binned models, side by side."""
 
 
-def main() -> NoReturn:
+def main() -> None:
     """Run the command line as the whole of this process. `group` runs it inside another."""
-    from sheltie.cli.process import stopping_promptly
+    from sheltie.cli.process import starting_quickly, stopping_promptly
 
-    # The matrices are small and the toys have threads of their own.
-    for name in BLAS_THREADS:
-        os.environ.setdefault(name, "1")
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    with stopping_promptly():
-        try:
-            group(prog_name="sheltie")
-        finally:
-            gc.freeze()  # or Python would search all of Numba for garbage on its way out
+    with stopping_promptly(), starting_quickly():
+        group(prog_name="sheltie")

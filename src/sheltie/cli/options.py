@@ -153,7 +153,10 @@ def _bundle(
             bundle = kind(**{name: values.pop(name) for name in names})
             return command(*arguments, **{keyword: bundle}, **values)
 
-        return functools.reduce(lambda f, name: options[name](f), reversed(names), bundled)
+        decorated: Callable[..., Any] = bundled
+        for name in reversed(names):
+            decorated = options[name](decorated)
+        return decorated
 
     return decorate
 

@@ -3,10 +3,10 @@
 import logging
 import shutil
 import sys
-import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from time import monotonic
 from typing import TYPE_CHECKING
 
 import click
@@ -50,7 +50,9 @@ class Output:
 
 
 def show_tables(tables: Iterable[Table]) -> None:
-    click.echo("\n\n".join(table.text() for table in tables))
+    text = "\n\n".join(table.text() for table in tables)
+    encoding = sys.stdout.encoding  # which may lack σ
+    click.echo(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
 def show_notes(notes: Iterable[str]) -> None:
@@ -71,12 +73,12 @@ def progress(unit: str = "toys") -> Iterator[Callable[[int, int], None]]:
     A terminal gets a bar that vanishes at the end, and a log file a line now and then.
     """
     is_terminal = sys.stderr.isatty()
-    start = time.monotonic()
+    start = monotonic()
     due = 1.0 if is_terminal else 10.0
 
     def update(done: int, expected: int) -> None:
         nonlocal due
-        elapsed = time.monotonic() - start
+        elapsed = monotonic() - start
         if elapsed < due:
             return
         count = f"{done:,} of about {max(done, expected):,} {unit}, {elapsed:.0f} s"

@@ -1,5 +1,6 @@
-"""Ctrl-C, which Python alone does not notice while compiled code runs."""
+"""What a command may do because the whole process is its own."""
 
+import gc
 import os
 import signal
 import socket
@@ -8,18 +9,37 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import NoReturn
+from typing import Any, NoReturn
 
 INTERRUPTED = 128 + signal.SIGINT
 GRACE = 0.5  # seconds in which the command may clean up after itself
+STARTUP = 3.0  # seconds without garbage collection
+BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 interrupted = threading.Event()
 _leaving = threading.Lock()
 
 
 @contextmanager
+def starting_quickly() -> Iterator[None]:
+    """Spare the time that BLAS takes to start threads, and Python to search imports for garbage."""
+    for name in BLAS_THREADS:
+        os.environ.setdefault(name, "1")  # the matrices are small, and toys have their own threads
+    gc.disable()
+    timer = threading.Timer(STARTUP, gc.enable)
+    timer.daemon = True
+    timer.start()
+    try:
+        yield
+    finally:
+        gc.freeze()  # there is one more search on the way out
+
+
+@contextmanager
 def stopping_promptly() -> Iterator[None]:
-    """End the process soon after Ctrl-C, whatever the main thread is doing."""
+    """End the process soon after Ctrl-C, which Python does not notice while compiled code runs."""
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, _interrupt)
     receiver, sender = socket.socketpair()
     sender.setblocking(False)
     signal.set_wakeup_fd(sender.detach(), warn_on_full_buffer=False)
@@ -29,6 +49,13 @@ def stopping_promptly() -> Iterator[None]:
     finally:
         if interrupted.is_set():
             _leave()
+
+
+def _interrupt(*_: Any) -> NoReturn:
+    interrupted.set()
+    # Raised inside one of LLVM's callbacks, the exception would be printed and then ignored.
+    sys.unraisablehook = lambda _: None
+    raise KeyboardInterrupt
 
 
 def _watch(receiver: socket.socket) -> None:

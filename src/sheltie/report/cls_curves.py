@@ -1,7 +1,7 @@
 """CLs against μ, with the expected band."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -46,7 +46,7 @@ def draw_cls_curves(
     )
     axes.set(xlim=(0, end), yscale="log", ylim=((1 - cl) / 10, 1.2))
     axes.set(xlabel=style.literal(poi), ylabel=r"$\mathrm{CL_s}$")
-    figure.legend(loc="outside upper center", ncols=2)
+    figure.legend(loc="outside upper center", ncols=2, handlelength=3.2)
     return figure
 
 
@@ -70,13 +70,13 @@ def _draw_method(
     colour, marker = (style.TOYS, "o") if is_filled else (style.ASYMPTOTIC, "s")
     mu = np.union1d(np.linspace(0, end, 400), [m for m in curves.mu if m < end])
     # Thick lines and solid markers tell the first method from the second, also in grey.
-    line = {"color": colour, "linewidth": 2.0 if is_filled else 1.2, "zorder": 3}
+    line: dict[str, Any] = {"color": colour, "linewidth": 2.0 if is_filled else 1.2, "zorder": 3}
     face = colour if is_filled else "white"
 
     def draw(cls: Sequence[float], limit: float, dashes: str, what: str) -> None:
         label = f"{name}, {what}: {number(limit, 3)}"
-        axes.plot(mu, interpolate(curves.mu, cls, mu), dashes, **line)  # type: ignore[arg-type]
-        axes.plot(limit, level, dashes, marker=marker, mfc=face, label=label, **line)  # type: ignore[arg-type]
+        axes.plot(mu, interpolate(curves.mu, cls, mu), dashes, **line)
+        axes.plot(limit, level, dashes, marker=marker, mfc=face, label=label, **line)
 
     if curves.observed is not None and curves.observed_limit is not None:
         draw(curves.observed, curves.observed_limit, "-", "observed")
@@ -86,7 +86,9 @@ def _draw_method(
         label = f"{name}, expected {quantiles[low]} to {quantiles[high]}"
         edges = [interpolate(curves.mu, curves.expected[k], mu) for k in (low, high)]
         if is_filled:
-            axes.fill_between(mu, *edges, color=fill, linewidth=0, zorder=low / 2, label=label)
+            axes.fill_between(
+                mu, edges[0], edges[1], color=fill, linewidth=0, zorder=low / 2, label=label
+            )
         else:
             lines = axes.plot(mu, np.transpose(edges), dashes, color=colour, linewidth=0.9)
             lines[0].set_label(label)

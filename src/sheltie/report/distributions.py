@@ -1,7 +1,7 @@
 """The distributions of a test statistic, with and without the signal."""
 
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -34,7 +34,10 @@ def draw_distributions(
             density, label = np.asarray(inside) / widths, f"{method.capitalize()}, {name}"
             if method == "toys":
                 hatch = "" if dashes == "-" else "///"
-                look = {"facecolor": (colour, 0.1 if hatch else 0.35), "edgecolor": (colour, 0.6)}
+                look: dict[str, Any] = {
+                    "facecolor": (colour, 0.1 if hatch else 0.35),
+                    "edgecolor": (colour, 0.6),
+                }
                 axes.stairs(density, edges, fill=True, hatch=hatch, lw=0.8, label=label, **look)
             else:
                 # A first bin at zero holds a spike, which no curve can show.

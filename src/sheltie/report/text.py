@@ -2,6 +2,7 @@
 
 import math
 import unicodedata
+from decimal import Decimal
 from typing import NamedTuple
 
 MISSING = "n/a"
@@ -45,7 +46,8 @@ class Measured(NamedTuple):
         first = _exponent(max(abs(value), error), 6)
         power = 0 if -4 <= first < 6 else first
         decimals, suffix = max(power - last, 0), f"e{power:+03d}" if power else ""
-        return " ± ".join(f"{x / 10.0**power:z.{decimals}f}{suffix}" for x in (value, error))
+        scaled = (Decimal(float(x)).scaleb(-power) for x in (value, error))
+        return " ± ".join(f"{x:z.{decimals}f}{suffix}" for x in scaled)
 
 
 def number(value: float | None, digits: int = 4) -> str:
