@@ -50,11 +50,19 @@ from .results.hypotheses import HypothesisTest as HypothesisTest
 from .results.hypotheses import Sigma as Sigma
 from .results.hypotheses import Significance as Significance
 from .results.limits import Limit as Limit
+from .results.points import PointResult as PointResult
+from .results.scans import Scan as Scan
 from .results.shifts import LeaveOneOut as LeaveOneOut
 from .results.shifts import Shifts as Shifts
 from .results.shifts import Wilks as Wilks
 from .results.sweeps import Sweep as Sweep
 from .results.sweeps import plot_sweeps as plot_sweeps
+from .results.theory import Theory as Theory
+from .workflows.jobs import Point as Point
+from .workflows.reading import read_results as read_results
+from .workflows.scan import scan as scan
+from .workflows.single import run as run
 from .workflows.sweep import sweep as sweep
+from .workflows.theory import read_theory as read_theory
 
 __version__: str

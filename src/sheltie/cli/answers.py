@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 import sheltie
 from sheltie.cli.options import MethodOptions, ModelOptions
 from sheltie.cli.output import progress
+from sheltie.cli.running import RunOptions
+from sheltie.errors import InputError
 
 if TYPE_CHECKING:
     from sheltie.results.record import Record
@@ -15,17 +17,21 @@ def answer(
     verb: Callable[..., Any],
     source: ModelOptions,
     methods: MethodOptions,
+    running: RunOptions,
     n_toys: int | None = None,
     **question: Any,
 ) -> "Record":
     """The result of `verb` for one method, or for both side by side."""
     toys, model = methods.toys(n_toys), source.load()
     if methods.method == "asymptotic":
+        if running != RunOptions():
+            raise InputError("--output and --scheduler are for toys, not for --method asymptotic")
         return verb(model, methods.asymptotic(), **question)
-    with progress() as update:
+    with running.keywords() as keywords, progress() as update:
+        keywords |= {"progress": update, **question}
         if methods.method == "toys":
-            return verb(model, toys, progress=update, **question)
+            return sheltie.run(verb, model, toys, **keywords)
         if verb is sheltie.limit:
-            return sheltie.compare(model, toys, progress=update, **question)
+            return sheltie.run(sheltie.compare, model, toys, **keywords)
         asymptotic = verb(model, methods.asymptotic(), **question)
-        return sheltie.SideBySide.of(asymptotic, verb(model, toys, progress=update, **question))
+        return sheltie.SideBySide.of(asymptotic, sheltie.run(verb, model, toys, **keywords))

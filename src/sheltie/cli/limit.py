@@ -7,16 +7,20 @@ from sheltie.cli import options
 from sheltie.cli.answers import answer
 from sheltie.cli.options import MethodOptions, ModelOptions
 from sheltie.cli.output import Output
+from sheltie.cli.running import RunOptions, run_options
 
 
 @click.command("limit")
 @options.cl_option
 @options.method_options()
+@run_options()
 @options.model_options()
 @options.output_options()
-def command(cl: float, methods: MethodOptions, source: ModelOptions, output: Output) -> None:
+def command(
+    cl: float, methods: MethodOptions, running: RunOptions, source: ModelOptions, output: Output
+) -> None:
     """Set a CLs upper limit on the signal strength, and say whether asymptotics and toys agree.
 
     MODEL is a pyhf workspace, a YAML config, a ROOT file, HistFactory XML, or Combine datacards.
     """
-    output.show(answer(sheltie.limit, source, methods, cl=cl))
+    output.show(answer(sheltie.limit, source, methods, running, cl=cl))

@@ -118,17 +118,17 @@ class MethodOptions:
 
 def model_options(without: Collection[str] = ()) -> Decorator:
     """MODEL and the options that read and vary it, passed as ``source``."""
-    return _bundle("source", ModelOptions, _MODEL, without)
+    return bundle("source", ModelOptions, _MODEL, without)
 
 
 def method_options(without: Collection[str] = ()) -> Decorator:
     """The choice of method and its settings, passed as ``methods``."""
-    return _bundle("methods", MethodOptions, _METHOD, without)
+    return bundle("methods", MethodOptions, _METHOD, without)
 
 
 def output_options(without: Collection[str] = ()) -> Decorator:
     """--json, --plot and --style, passed as ``output``."""
-    return _bundle("output", Output, _OUTPUT, [*without, *["style"] * ("plot" in without)])
+    return bundle("output", Output, _OUTPUT, [*without, *["style"] * ("plot" in without)])
 
 
 cl_option = click.option("--cl", default=0.95, show_default=True, help="The confidence level.")
@@ -141,7 +141,7 @@ toys_option = click.option(
 )
 
 
-def _bundle(
+def bundle(
     keyword: str, kind: type, options: Mapping[str, Decorator], without: Collection[str]
 ) -> Decorator:
     """Add `options` to a command, and pass their values as one `kind` under `keyword`."""
@@ -150,8 +150,8 @@ def _bundle(
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(command)
         def bundled(*arguments: Any, **values: Any) -> Any:
-            bundle = kind(**{name: values.pop(name) for name in names})
-            return command(*arguments, **{keyword: bundle}, **values)
+            group = kind(**{name: values.pop(name) for name in names})
+            return command(*arguments, **{keyword: group}, **values)
 
         decorated: Callable[..., Any] = bundled
         for name in reversed(names):

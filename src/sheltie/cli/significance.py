@@ -7,6 +7,7 @@ from sheltie.cli import options
 from sheltie.cli.answers import answer
 from sheltie.cli.options import MethodOptions, ModelOptions
 from sheltie.cli.output import Output
+from sheltie.cli.running import RunOptions, run_options
 
 
 @click.command("significance")
@@ -15,10 +16,16 @@ from sheltie.cli.output import Output
 )
 @options.toys_option
 @options.method_options()
+@run_options()
 @options.model_options()
 @options.output_options(without=["plot"])
 def command(
-    mu: float, n_toys: int | None, methods: MethodOptions, source: ModelOptions, output: Output
+    mu: float,
+    n_toys: int | None,
+    methods: MethodOptions,
+    running: RunOptions,
+    source: ModelOptions,
+    output: Output,
 ) -> None:
     """Compute the p-value of the background alone, and its significance Z."""
-    output.show(answer(sheltie.significance, source, methods, n_toys, mu=mu))
+    output.show(answer(sheltie.significance, source, methods, running, n_toys, mu=mu))

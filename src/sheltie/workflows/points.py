@@ -86,7 +86,7 @@ def run_points(
             Job(
                 point,
                 Question(_seeded(method, run.seed, point.name), cl, compare),
-                folder and PointFolder.of(folder, point.name),
+                PointFolder.of(folder, point.name) if folder else None,
             )
             for point in labelled
             if point.name not in results

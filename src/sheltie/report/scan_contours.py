@@ -1,0 +1,85 @@
+"""The exclusion contours of a scan over two variables, and the map of its ratio."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from sheltie.report import style
+from sheltie.report.points import headline_limits, measured
+from sheltie.report.scan_limits import BANDS, TOLERANCE, confidence, line_of
+
+if TYPE_CHECKING:
+    from sheltie.results.scans import Scan
+
+# From places and their values to x, y and the values between them.
+Interpolate: TypeAlias = Callable[[NDArray, NDArray], tuple[NDArray, NDArray, NDArray]]
+
+VERDICT_MARKERS = {"agree": "o", "undecided": "D", "disagree": "X"}
+
+
+def draw_contours(
+    scan: "Scan", interpolate: Interpolate, xlabel: str | None, ylabel: str | None
+) -> Figure:
+    """The contours with the first method's bands, and beside them the ratio if there are two."""
+    n_panels = len(scan.methods)
+    figure = style.new_figure(6.2 * n_panels, 5.6)
+    panels = figure.subplots(1, n_panels, sharex=True, sharey=True, squeeze=False)[0]
+    _draw_exclusion(panels[0], scan, interpolate)
+    if n_panels > 1:
+        _draw_ratio(panels[1], scan, interpolate)
+    for axes in panels:
+        axes.use_sticky_edges = False
+        axes.margins(0.03)
+        axes.set_xlabel(style.literal(xlabel or scan.axes[0]))
+        axes.legend(
+            loc="lower left", bbox_to_anchor=(0, 1.01), ncols=3 if axes is not panels[0] else 2
+        )
+    panels[0].set_ylabel(style.literal(ylabel or scan.axes[1]))
+    return figure
+
+
+def _draw_exclusion(axes: Axes, scan: "Scan", interpolate: Interpolate) -> None:
+    shown = headline_limits(scan)
+    for method in scan.methods:
+        for which in shown:
+            pieces = [[*line, (np.nan, np.nan)] for line in scan.contours(method, which)]
+            vertices = np.concatenate([np.zeros((0, 2)), *pieces])
+            axes.plot(*vertices.T, zorder=3, **line_of(scan, method, which))
+    for k, (low, high, colour, name) in enumerate(BANDS):
+        x, y, strongest = interpolate(scan.places, scan.margins(which=low))
+        weakest = interpolate(scan.places, scan.margins(which=high))[2]
+        # Between the two contours, one margin is negative and the other positive.
+        inside = np.minimum(-strongest, weakest)
+        if (inside > 0).any():
+            axes.contourf(x, y, inside, [0, np.inf], colors=[colour], zorder=1 - k / 2)
+        axes.fill([], [], color=colour, label=f"Expected {name}, {scan.methods[0]}")
+
+    margins = scan.margins(which=shown[0])
+    name = "Excluded" if shown[0] == "observed" else "Expected to be excluded"
+    kinds: list[tuple[NDArray, str, dict[str, Any]]] = [
+        (margins < 0, f"{name} at {confidence(scan)}", {"marker": "o"}),
+        (margins >= 0, "Not excluded", {"marker": "o", "markerfacecolor": "white"}),
+        (np.isnan(margins), "No result", {"marker": "x"}),
+    ]
+    for chosen, label, look in kinds:
+        if chosen.any():
+            points = scan.places[chosen].T
+            axes.plot(*points, linestyle="", color=style.GREY, markersize=3.5, label=label, **look)
+
+
+def _draw_ratio(axes: Axes, scan: "Scan", interpolate: Interpolate) -> None:
+    which = headline_limits(scan)[0]
+    ratios = np.array([measured(point.ratio, which).value for point in scan.placed], float)
+    reach = max(np.nanmax(np.abs(ratios - 1)), 2 * TOLERANCE)
+    x, y, between = interpolate(scan.places, ratios)
+    image = axes.pcolormesh(x, y, between, cmap="RdBu", vmin=1 - reach, vmax=1 + reach)
+    image.set_rasterized(True)
+    axes.figure.colorbar(image, ax=axes, label=f"Asymptotic / toys, {which} limit")
+    for verdict, marker in VERDICT_MARKERS.items():
+        if chosen := [k for k, point in enumerate(scan.placed) if point.verdict == verdict]:
+            look: dict[str, Any] = {"color": "black", "markerfacecolor": "white", "markersize": 6}
+            axes.plot(*scan.places[chosen].T, marker, mew=0.7, label=verdict.capitalize(), **look)

@@ -1,0 +1,114 @@
+"""The limit plot of a scan over one variable."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from sheltie.report import style
+from sheltie.report.points import headline_limits, measured, poi_of
+from sheltie.report.scan_tables import ranges_text
+
+if TYPE_CHECKING:
+    from sheltie.results.scans import Scan
+
+TOLERANCE = 0.05  # of the verdict
+BANDS = (("minus1", "plus1", style.INNER_BAND, "±1σ"), ("minus2", "plus2", style.OUTER_BAND, "±2σ"))
+
+
+def line_of(scan: "Scan", method: str, which: str) -> dict[str, Any]:
+    """The look and label of a limit. Width as well as colour tells the methods apart."""
+    is_first = method == scan.methods[0]
+    return {
+        "color": style.TOYS if is_first else style.ASYMPTOTIC,
+        "linewidth": 2.0 if is_first else 1.2,
+        "linestyle": "-" if which == "observed" else "--",
+        "label": f"{'Observed' if which == 'observed' else 'Expected'}, {method}",
+    }
+
+
+def confidence(scan: "Scan") -> str:
+    return f"{100 * scan.settings['cl']:g}% CL"
+
+
+def draw_limits(scan: "Scan", xlabel: str | None, ylabel: str | None) -> Figure:
+    """The limits with the first method's bands, and below them the ratio if there are two."""
+    if len(scan.methods) > 1:
+        figure = style.new_figure(6.8, 6.6)
+        top, bottom = figure.subplots(2, sharex=True, height_ratios=(3, 1))
+        _draw_ratio(bottom, scan)
+    else:
+        figure = style.new_figure(6.8, 5.4)
+        top = bottom = figure.add_subplot()
+    _draw_methods(top, scan)
+    _draw_prediction(top, scan)
+    quantity = poi_of(scan) if scan.theory is None else "the cross-section"
+    top.set_ylabel(style.literal(ylabel or f"{confidence(scan)} limit on {quantity}"))
+    bottom.set_xlabel(style.literal(xlabel or scan.axes[0]))
+    x = scan.places[:, 0]
+    if x[0] > 0 and x[-1] > 100 * x[0] and np.median(x) < x[-1] / 5:
+        top.set_xscale("log")
+    figure.align_ylabels()
+    figure.legend(*top.get_legend_handles_labels(), loc="outside upper center", ncols=2)
+    return figure
+
+
+def _draw_methods(axes: Axes, scan: "Scan") -> None:
+    x = scan.places[:, 0]
+    for method in scan.methods:
+        for which in headline_limits(scan):
+            is_marked = which == "observed" and method == scan.methods[0]
+            marker = "o" if is_marked else "_" if len(x) == 1 else ""
+            line = line_of(scan, method, which)
+            axes.plot(x, scan.limits(method, which), marker=marker, markersize=4, zorder=3, **line)
+    for k, (low, high, colour, name) in enumerate(BANDS):
+        edges = scan.limits(which=low), scan.limits(which=high)
+        look: dict[str, Any] = {"color": colour, "zorder": 1 - k / 2}
+        label = f"Expected {name}, {scan.methods[0]}"
+        axes.fill_between(x, *edges, linewidth=20 * (len(x) == 1), label=label, **look)
+    axes.set_yscale("log")
+    axes.margins(x=0.02)
+
+
+def _draw_prediction(axes: Axes, scan: "Scan") -> None:
+    """The theory curve or μ = 1, and as a bar along the bottom the range that is excluded."""
+    x = scan.places[:, 0]
+    look: dict[str, Any] = {"color": style.BLUE, "linestyle": "-.", "zorder": 2}
+    if scan.theory is None:
+        # If all limits are far from 1, then μ is no signal strength, and the line stays outside.
+        low, high = axes.get_ylim()
+        if low / 10 < 1 < high * 10:
+            axes.axhline(1, label=style.literal(f"{poi_of(scan)} = 1"), **look)
+    else:
+        finer = np.union1d(x, np.clip(scan.theory.values, x[0], x[-1]))
+        axes.plot(finer, scan.theory.at(finer), label="Theory", **look)
+    which = headline_limits(scan)[0]
+    ranges = scan.excluded(which=which)
+    name = "Excluded" if which == "observed" else "Expected to be excluded"
+    for k, (start, end) in enumerate(ranges):
+        label = f"{name}: {ranges_text(ranges)}" if len(ranges) <= 2 else name
+        bar: dict[str, Any] = {"facecolor": "none", "edgecolor": style.GREY, "hatch": "////"}
+        axes.axvspan(start, end, ymax=0.035, linewidth=0.8, label=None if k else label, **bar)
+
+
+def _draw_ratio(axes: Axes, scan: "Scan") -> None:
+    axes.axhspan(1 - TOLERANCE, 1 + TOLERANCE, color="0.9", linewidth=0)
+    axes.axhline(1, color=style.GREY, linewidth=0.8)
+    for which in headline_limits(scan):
+        ratio, error = np.array([measured(p.ratio, which) for p in scan.placed], float).T
+        is_observed = which == "observed"
+        axes.errorbar(
+            scan.places[:, 0],
+            ratio,
+            error,
+            fmt="o-" if is_observed else "s--",
+            color=style.ASYMPTOTIC,
+            markerfacecolor=style.ASYMPTOTIC if is_observed else "white",
+            markersize=4,
+            linewidth=1.2,
+            label="Observed" if is_observed else "Expected",
+        )
+    axes.margins(x=0.02, y=0.15)
+    axes.set_ylabel("Asymptotic / toys", fontsize="small")
+    axes.legend(ncols=2, fontsize="small")

@@ -1,0 +1,105 @@
+"""One long toy run, saved as it goes or spread over a cluster."""
+
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+import sheltie
+from sheltie.errors import InputError
+from sheltie.formats.files import PathLike
+from sheltie.inference.analysis import require_signal
+from sheltie.inference.methods import Toys
+from sheltie.inference.runners import Runner, Threads
+from sheltie.model import Model
+from sheltie.results.record import Record, plain
+from sheltie.workflows.folder import PointFolder, Run, claim, other_model
+from sheltie.workflows.points import fresh_seed, goal_of, seed_of
+from sheltie.workflows.reading import SINGLE_POINT, SINGLE_RECORDS
+from sheltie.workflows.saved_toys import Saving
+from sheltie.workflows.storage import interpreting
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+    from sheltie.inference.blocks import Block, Experiment
+    from sheltie.inference.tally import Tally
+
+Result = TypeVar("Result", bound=Record)
+
+
+def run(
+    verb: Callable[..., Result],
+    model: Model,
+    method: Toys | None = None,
+    *,
+    output: PathLike | None = None,
+    client: "Client | None" = None,
+    **options: Any,
+) -> Result:
+    """``verb(model, method, **options)``, for `compare`, `limit`, `test` or `significance`.
+
+    `output` is a folder to save the toys to and continue from, and `client` a Dask client whose
+    cluster runs them. Neither changes the result.
+
+    >>> run(compare, model, Toys(precision=0.002), output="saved", cl=0.9)
+    """
+    kind = next((name for name in SINGLE_RECORDS if verb is getattr(sheltie, name)), None)
+    if kind is None:
+        raise InputError(f"run takes one of sheltie's {', '.join(SINGLE_RECORDS)}, not {verb!r}")
+    toys = Toys() if method is None else method
+    if not isinstance(toys, Toys):
+        raise InputError("only toys can be saved in an output folder or run on a cluster")
+    require_signal(model)
+
+    with ExitStack() as stack:
+        runner = toys.runner or Threads(toys.workers)
+        if client is not None:
+            from sheltie.workflows.dask_tasks import Cluster
+
+            runner = stack.enter_context(stack.enter_context(Cluster(client)).runner())
+        if output is None:
+            return verb(model, replace(toys, runner=runner), **options)
+
+        wanted = Run(kind, _settings(verb, toys, options), seed_of(toys), {SINGLE_POINT: {}})
+        folder, this = stack.enter_context(claim(output, wanted))
+        this = replace(this, seed=fresh_seed()) if this.seed is None else this
+        saved, goal = PointFolder.of(folder, SINGLE_POINT), goal_of(toys)
+        if saved.read()["digest"] not in (None, model.digest):
+            raise other_model(folder)
+        if content := saved.result(goal):
+            with interpreting(saved.file):
+                return cast(Result, SINGLE_RECORDS[kind].from_dict(content))
+
+        @cache
+        def begin() -> None:
+            this.write(folder)
+            saved.begin(model.digest)
+
+        runner = _Preceded(begin, Saving(saved.toys, runner))
+        result = verb(model, replace(toys, seed=this.seed, runner=runner), **options)
+        saved.finish(goal, result.to_dict())
+        return result
+
+
+def _settings(verb: Callable[..., Any], toys: Toys, options: dict[str, Any]) -> dict[str, Any]:
+    """What decides the toys, with defaults filled in so that naming one changes nothing."""
+    call = inspect.signature(verb).bind(None, None, **options)
+    call.apply_defaults()
+    question = {name: value for name, value in call.kwargs.items() if name != "progress"}
+    statistic = toys.statistic or ("q0" if verb is sheltie.significance else "qtilde")
+    return plain({"statistic": statistic, "ensemble": toys.ensemble, **question})
+
+
+@dataclass(frozen=True)
+class _Preceded:
+    """A runner that calls `begin` first. So a run that is refused before any toy leaves no mark."""
+
+    begin: Callable[[], None]
+    runner: Runner
+
+    def run(self, experiment: "Experiment", blocks: Sequence["Block"]) -> Iterator[list["Tally"]]:
+        self.begin()
+        return self.runner.run(experiment, blocks)

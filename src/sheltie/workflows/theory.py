@@ -1,0 +1,44 @@
+"""Reading a table of predicted cross-sections."""
+
+import csv
+
+from sheltie.errors import InputError
+from sheltie.formats.files import PathLike, naming, read_text
+from sheltie.formats.signals import number_or_none
+from sheltie.results.theory import Theory
+
+MAX_SIZE = 10 * 2**20
+
+
+def read_theory(path: PathLike, *, reference: float | None = None) -> Theory:
+    """A `Theory` from a table of two columns: a variable of the scan, and the cross-section.
+
+    Commas, semicolons, tabs or spaces separate them, and lines that start with ``#`` are skipped.
+    A header is needed only to name the variable in a scan over two. See `Theory` for `reference`.
+    """
+    lines = read_text(path, max_size=MAX_SIZE).split("\n")
+    variable, values, cross_sections = None, [], []
+    with naming(path):
+        for number, line in enumerate(lines, 1):
+            cells = [] if line.lstrip().startswith("#") else _cells(line)
+            numbers = [number_or_none(cell) for cell in cells]
+            if len(cells) == 2 and numbers[0] is not None and numbers[1] is not None:
+                values.append(numbers[0])
+                cross_sections.append(numbers[1])
+            elif cells and not values and numbers[0] is None and not cells[0][0].isdigit():
+                variable = cells[0]
+            elif cells:
+                raise InputError(
+                    f"line {number}: expected a value and a cross-section, as in '600, 2.5', "
+                    f"not {line.strip()[:60]!r}"
+                )
+        if not values:
+            raise InputError("it has no rows of a value and a cross-section")
+        return Theory(values, cross_sections, variable, reference)
+
+
+def _cells(line: str) -> list[str]:
+    delimiter = next((mark for mark in ";\t," if mark in line), " ")
+    # No real line is as long as the csv module's limit, which is 128 kB.
+    row = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True), [])
+    return [cell.strip() for cell in row if cell.strip()]
