@@ -35,10 +35,11 @@ def poisson_deviance(n: Lanes, mean: Lanes, softness: float) -> tuple[Lanes, Lan
 def poisson_curvature(n: Lanes, mean: Lanes, softness: float) -> Lanes:
     """The second derivative of `poisson_deviance`, 2n/ν².
 
-    On the straight line it is chosen so that a Newton step turns ν into |ν|.
+    Where ν ≪ n that would only double ν in each Newton step, so it is lowered to give a step
+    to n/100, or from a negative ν to |ν|.
     """
     positive = max(mean, LOWEST_RATIO * n)
-    curvature = n / (positive * (3.0 * positive - 2.0 * mean))
+    curvature = n / (positive * max(3.0 * positive - 2.0 * mean, 0.01 * n))
     return 2.0 * where(n < NO_EVENTS, soft_floor(mean, softness)[2], curvature)
 
 

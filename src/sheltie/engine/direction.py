@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from sheltie.engine.derivatives import add_own_curvature, compute_jacobian
+from sheltie.engine.derivatives import add_floor_curvature, add_own_curvature, compute_jacobian
 from sheltie.engine.deviance import poisson_curvature
 from sheltie.engine.elementary import dot
 from sheltie.engine.jit import inlined, kernel
@@ -37,6 +37,7 @@ def own_metric(t: Tables, s: State, movable: Any, m: Metric, softness: float) ->
     """
     n_bins = len(t.exposure)
     compute_jacobian(t, s, m)
+    add_floor_curvature(t, s, m, softness)
     for b in range(n_bins):
         exposure = t.exposure[b]
         mean = exposure * s.yields[b]

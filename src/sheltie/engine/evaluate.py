@@ -34,7 +34,7 @@ def evaluate(
             if first == 0 or row < len(points):
                 load_point(t, s, lane, points[min(row, len(points) - 1)])
         compute_yields(t, s, softness)
-        if deviance.shape[1]:
+        if deviance.shape[1] or gradient.shape[1]:
             s.total[0] = compute_deviance(t, s, softness)
         if gradient.shape[1]:
             compute_gradient(t, s)

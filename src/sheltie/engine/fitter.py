@@ -69,12 +69,14 @@ class Fitter:
         held: int | Array | None = None,
         around: Array | None = None,
         precise: bool = False,
+        optional: Array | None = None,
     ) -> Fits:
         """Descend from each of `starts` on the matching row of `data`. One row may serve for all.
 
         `held` is a parameter that stays at its start: the same for all fits, or one for each
         with −1 for none. `around` is a point near most of the results, such as the one at which
-        toys were thrown. Giving it makes large batches much faster.
+        toys were thrown. Giving it makes large batches much faster. Fits marked
+        `optional` are given up if they prove hard.
         """
         data = as_rows(data, len(self.likelihood.observed))
         starts = as_rows(starts, len(self.likelihood.nominal))
@@ -87,12 +89,21 @@ class Fitter:
             around = self.likelihood.nominal
         shared = None if around is None else self._shared_metric(around, held)
 
-        fits = self._descend(data, data_set, each_held, points, shared, precise)
+        optional = np.zeros(n_fits, bool) if optional is None else optional
+        fits = self._descend(data, data_set, each_held, points, shared, precise, optional)
         for parameter, value in self._flat_sides:
             which = np.flatnonzero(each_held != parameter)
             points = fits.points[which]
             points[:, parameter] = value
-            others = self._descend(data, data_set[which], each_held[which], points, None, precise)
+            others = self._descend(
+                data,
+                data_set[which],
+                each_held[which],
+                points,
+                None,
+                precise,
+                fits.converged[which],
+            )
             fits.keep_lower(which, others)
         return fits
 
@@ -104,6 +115,7 @@ class Fitter:
         points: Array,
         shared: Metric | None,
         precise: bool,
+        optional: Array,
     ) -> Fits:
         n_fits = len(points)
         position = np.append(self.likelihood.position, -1)
@@ -114,8 +126,12 @@ class Fitter:
             budget = int(min(15 + 3 * self._metric_cost / self.gradient_cost, 200))
             stages = [Stage(False, MEMORY, budget, tolerance, SOFTNESS)]
             unfinished = self._run(batch, unfinished, stages, shared)
-        for stages in _careful_attempts(tolerance):
+        for attempt, stages in enumerate(_careful_attempts(tolerance)):
             unfinished = self._run(batch, unfinished, stages)
+            if attempt:
+                unfinished = unfinished[~optional[unfinished]]
+            if not len(unfinished):
+                break
         for fit in unfinished[:8]:  # more than a few point to a problem that iminuit shares
             points[fit] = self._ask_iminuit(data[data_set[fit]], points[fit], held[fit])
         self._run(batch, unfinished[:8], [Stage(True, 2, 60, tolerance, SOFTNESS)])
@@ -130,8 +146,8 @@ class Fitter:
         state, search, own = self.likelihood.scratch
         for stage in stages:
             minimise(self.tables, state, search, own, shared or NO_METRIC, stage, batch, fits)
-        is_last_word = stages[-1].use_own_metric
-        enough = TOLERANCE if is_last_word else stages[-1].tolerance
+        # A precise fit gets Newton steps towards its finer goal, but need not reach it.
+        enough = TOLERANCE if shared is None else stages[-1].tolerance
         return fits[~(batch.decrement[fits] <= enough)]
 
     def _shared_metric(self, point: Array, held: int | Array | None) -> Metric:
@@ -144,7 +160,7 @@ class Fitter:
         # Half an event is added, since a toy may fill a bin that is all but empty here.
         curvature = 2 * likelihood.column_information(point, least_count=0.5)
         metric = likelihood.linearised(point)
-        metric.weight[:] = curvature[:n_bins]
+        metric.weight[:n_bins] = curvature[:n_bins]
         metric.diagonal[self.tables.constraints["parameter"]] = curvature[n_bins:]
         if held is not None and likelihood.position[held] < self.tables.n_fitted:
             metric.diagonal[likelihood.position[held]] = RIGID
@@ -176,14 +192,27 @@ NO_METRIC = Metric(
 
 
 def _careful_attempts(tolerance: float) -> list[list[Stage]]:
-    """Newton steps with and without memory; then with the floors rounded widely, and tightened."""
-    tightening = [Stage(True, 2, 60, TOLERANCE, SOFTNESS * 4**k) for k in range(6, 0, -1)]
+    """Newton steps, with more and less memory, for the fits that each earlier attempt leaves.
+
+    A minimum on a floor's kink is hard to land on, so some attempts round the floors off widely
+    and then tighten them.
+    """
+
+    def newton(memory: int, max_tries: int) -> Stage:
+        return Stage(True, memory, max_tries, tolerance, SOFTNESS)
+
+    def tightening(memory: int, factor: int, levels: int) -> list[Stage]:
+        widths = [SOFTNESS * factor**k for k in range(levels, 0, -1)]
+        loose = [Stage(True, memory, 40, max(width / 100, TOLERANCE), width) for width in widths]
+        return [*loose, newton(memory, 40)]
+
     return [
-        [Stage(True, 2, 40, tolerance, SOFTNESS)],
-        [Stage(True, 0, 40, tolerance, SOFTNESS)],
-        [Stage(True, 2, 100, tolerance, SOFTNESS)],
-        [*tightening, Stage(True, 2, 100, tolerance, SOFTNESS)],
-        [Stage(True, MEMORY, 500, tolerance, SOFTNESS)],
+        [newton(2, 25)],
+        tightening(0, 5, 5),
+        [newton(2, 100)],
+        tightening(2, 3, 9),
+        [newton(0, 200)],
+        [newton(MEMORY, 500)],
     ]
 
 

@@ -47,6 +47,9 @@ def entry_point(function: Function) -> Function:
 def _load_or_compile(dispatcher: Any, signature: tuple[Any, ...]) -> None:
     folder = Path(dispatcher.stats.cache_path)
     if any(folder.glob(f"*{dispatcher.py_func.__qualname__}*.nbc")):
+        # Skip the refresh of Numba's compiler, which loading does not need and which would take
+        # a third of a short command's time.
+        dispatcher._cache.load_overload = dispatcher._cache._load_overload
         dispatcher.compile(signature)
         return
     from filelock import FileLock

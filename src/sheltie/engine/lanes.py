@@ -24,7 +24,7 @@ from numba.extending import (
     typeof_impl,
 )
 
-LANES = 8
+LANES = 16
 
 # Python never sees these values, so to the type checker they are opaque.
 Lanes: TypeAlias = Any

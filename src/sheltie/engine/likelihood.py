@@ -104,7 +104,8 @@ class Likelihood:
         """∂ν/∂θ as [bin, parameter], with zeros for the parameters that are not fitted."""
         t, slopes = self.tables, self.linearised(point)
         jacobian = np.zeros((self.n_bins, len(self.nominal)))
-        jacobian[:, : t.n_shared] = slopes.rows if self.n_bins <= t.n_shared else slopes.rows.T
+        rows = slopes.rows if len(slopes.weight) <= t.n_shared else slopes.rows.T
+        jacobian[:, : t.n_shared] = rows[: self.n_bins]
         jacobian[t.links["bin"][: len(slopes.local)], range(t.n_shared, t.n_fitted)] = slopes.local
         return jacobian[:, self.position]
 

@@ -19,18 +19,46 @@ from sheltie.model import Array
 # d gains this share of Jᵀ w J, which keeps 1/d finite for a parameter without constraint.
 RIDGE = 1e-10
 NEGLIGIBLE = 1e-100
+STRIP = 16
 RIGID = 1e100  # the d of a parameter that must not move
 
 
 @inlined
 def in_bin_space(t: Tables) -> bool:
-    return len(t.exposure) <= t.n_shared
+    return len(t.exposure) + t.n_spare <= t.n_shared
+
+
+@inlined
+def _fill_gram(rows: Array, weight: Array, gram: Array) -> None:
+    """gram[i, j] = Σ_k rows[i, k] weight[k] rows[j, k] for j ≤ i.
+
+    It goes by tiles of 2 × 3 entries and by strips of columns, so that each load serves several
+    products and stays in the cache. Tiles that overhang the last row repeat it.
+    """
+    last, n_columns = len(rows) - 1, rows.shape[1]
+    for i in range(len(rows)):
+        for j in range(len(rows)):
+            gram[i, j] = 0.0
+    for first in range(0, n_columns, STRIP):
+        for i in range(0, len(rows), 2):
+            i1 = min(i + 1, last)
+            for j in range(0, i1 + 1, 3):
+                j1, j2 = min(j + 1, last), min(j + 2, last)
+                a0, a1, a2 = gram[i, j], gram[i, j1], gram[i, j2]
+                b0, b1, b2 = gram[i1, j], gram[i1, j1], gram[i1, j2]
+                for k in range(first, min(first + STRIP, n_columns)):
+                    a, b = rows[i, k] * weight[k], rows[i1, k] * weight[k]
+                    x, y, z = rows[j, k], rows[j1, k], rows[j2, k]
+                    a0, a1, a2 = a0 + a * x, a1 + a * y, a2 + a * z
+                    b0, b1, b2 = b0 + b * x, b1 + b * y, b2 + b * z
+                gram[i, j], gram[i, j1], gram[i, j2] = a0, a1, a2
+                gram[i1, j], gram[i1, j1], gram[i1, j2] = b0, b1, b2
 
 
 @kernel
 def factorise(t: Tables, m: Metric) -> None:
     """Fill the inverses and the Cholesky factor from J, d and w."""
-    n_bins, jacobian = len(t.exposure), m.rows if in_bin_space(t) else m.rows.T
+    n_bins, jacobian = len(m.weight), m.rows if in_bin_space(t) else m.rows.T
     for b in range(n_bins):
         m.inverse_weight[b] = 1.0 / (m.weight[b] + NEGLIGIBLE)
     for k in range(len(m.local)):
@@ -48,12 +76,10 @@ def factorise(t: Tables, m: Metric) -> None:
 
     outer = m.inverse_weight if in_bin_space(t) else m.diagonal
     inner = m.inverse_diagonal if in_bin_space(t) else m.weight
-    n_rows, n_columns = m.rows.shape
-    for i in range(n_rows):
-        for k in range(n_columns):
-            m.weighted_row[k] = m.rows[i, k] * inner[k]
+    _fill_gram(m.rows, inner, m.cholesky)
+    for i in range(len(m.rows)):
         for j in range(i + 1):
-            rest = dot(m.weighted_row, m.rows[j], n_columns) - dot(m.cholesky[i], m.cholesky[j], j)
+            rest = m.cholesky[i, j] - dot(m.cholesky[i], m.cholesky[j], j)
             if j < i:
                 m.cholesky[i, j] = rest * m.cholesky[j, j]
             else:
@@ -84,7 +110,7 @@ def _add_rows(rows: Array, amounts: Array, sign: float, total: Array) -> None:
 @kernel
 def solve(t: Tables, m: Metric, x: Array, per_bin: Array, per_parameter: Array) -> None:
     """Replace g by H⁻¹g in `x`. With f = w J x, the rows of H x = g read d x = g − Jᵀ f."""
-    n_bins, n_shared, n_local = len(t.exposure), t.n_shared, len(m.local)
+    n_bins, n_shared, n_local = len(m.weight), t.n_shared, len(m.local)
     if not (n_local or in_bin_space(t)):
         _solve_cholesky(m.cholesky, x)
         return

@@ -31,6 +31,7 @@ def fit_with_restarts(
         (starts[:, None] + offsets * moves).reshape(n_fits * n_starts, -1),
         held=np.repeat(each_held, n_starts) if np.ndim(held) else held,
         precise=True,
+        optional=np.arange(n_fits * n_starts) % n_starts > 0,
     )
     deviance = np.where(tried.converged, tried.deviance, np.inf).reshape(n_fits, n_starts)
     chosen = np.arange(n_fits) * n_starts

@@ -50,7 +50,8 @@ class State(NamedTuple):
 class Metric(NamedTuple):
     """The curvature H = diag(d) + Jᵀ diag(w) J, with J = ∂ν/∂θ, ready to be solved.
 
-    Its elements are `Lanes` if each fit has its own, and plain numbers if all share one.
+    Its elements are `Lanes` if each fit has its own, and plain numbers if all share one. The
+    spare rows count as further bins.
     """
 
     rows: Array  # J of the shared parameters: [bin, parameter], transposed if bins are more
@@ -59,19 +60,17 @@ class Metric(NamedTuple):
     inverse_diagonal: Array  # [parameter] 1/d
     weight: Array  # [bin] w, with the local parameters folded in once factorised
     inverse_weight: Array  # [bin] 1/w
-    weighted_row: Array  # [column of rows] scratch
     cholesky: Array  # [row, row]; the diagonal holds inverses
 
     @classmethod
     def allocate(cls, t: Tables) -> "Metric":
-        n_bins = len(t.exposure)
+        n_bins = len(t.exposure) + t.n_spare
         short, long = sorted((n_bins, t.n_shared))
         sizes: dict[str, tuple[int, ...]] = {
             "rows": (short, long),
             "local": (t.n_fitted - t.n_shared,),
             "diagonal inverse_diagonal": (t.n_fitted,),
             "weight inverse_weight": (n_bins,),
-            "weighted_row": (long,),
             "cholesky": (short, short),
         }
         return cls(**_zeros(sizes))
@@ -100,7 +99,7 @@ class Search(NamedTuple):
             "point gradient direction proposal movable per_parameter": (t.n_fitted,),
             "steps changes": (MEMORY, t.n_fitted),
             "inverse_overlap projection": (MEMORY,),
-            "per_bin": (len(t.exposure),),
+            "per_bin": (len(t.exposure) + t.n_spare,),
         }
         return cls(**_zeros(sizes))
 

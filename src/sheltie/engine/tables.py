@@ -41,6 +41,7 @@ ERROR = _record("sample cell", "variance")
 class Tables(NamedTuple):
     n_shared: int
     n_fitted: int
+    n_spare: int  # rows of the curvature, after the bins', for cells that sit on their floor
     parameters: Array  # PARAMETER
     constraints: Array  # CONSTRAINT; number k reads column n_bins + k of the data
     exposure: Array  # [bin] a factor on the total yield; 0 for a dropped bin

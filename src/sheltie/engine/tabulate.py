@@ -22,6 +22,7 @@ from sheltie.model import (
 )
 
 ROUNDING_WIDTH = {"code0": KINK_WIDTH, "code1": KINK_WIDTH, "combine": 0.5, "collie": 0.0}
+SPARE_ROWS = 8
 FLOORS = {
     "none": layout.NO_FLOOR,
     "zero": layout.FLOOR,
@@ -186,18 +187,20 @@ class _Terms:
         for table in (rates, morphs, curves, factors, links, constraints):
             table["parameter"] = np.argsort(order)[table["parameter"]]
 
+        samples = np.array(self.samples, layout.SAMPLE)
         exposure = np.ones(self.model.n_bins)
         for channel in self.model.channels:
             exposure[self.model.slices[channel.name]][list(channel.dropped)] = 0
         return Tables(
             n_shared=n_shared,
             n_fitted=int(is_fitted.sum()),
+            n_spare=SPARE_ROWS if samples["floor"].any() else 0,
             parameters=np.array(
                 [(p, p in kinked, *parameters[p].bounds) for p in order.tolist()], layout.PARAMETER
             ),
             constraints=constraints,
             exposure=exposure,
-            samples=np.array(self.samples, layout.SAMPLE),
+            samples=samples,
             nominal=np.concatenate(self.nominal),
             cell_scale=np.concatenate(self.cell_scale),
             curves=curves,

@@ -47,6 +47,12 @@ class Analysis:
         """The point at which toys are thrown, for each of `mus`."""
         return self.ensemble.hypotheses(self.data.at(mus).points)
 
+    def distances(self, mu: float, points: Array) -> Array:
+        """How many standard deviations lie between the toys of `mu` and those of `points`."""
+        own = self.hypotheses([mu])
+        deviance = self.likelihood.deviance(self.ensemble.asimov(own[0]), np.vstack([own, points]))
+        return np.sqrt(np.maximum(deviance[1:] - deviance[0], 0))
+
     def asimov(self, mu: float) -> Profile:
         """The fits to the Asimov set of the hypothesis `mu`."""
         if mu not in self._asimov:

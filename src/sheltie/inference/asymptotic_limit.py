@@ -85,7 +85,8 @@ def _next_guess(mus: Array, excess: Array) -> tuple[float, float]:
         line = x[0] - y[0] * slopes[0]
         # The next term of the inverse interpolation both improves the estimate and judges it.
         bend = y[0] * y[1] * (slopes[1] - slopes[0]) / (y[2] - y[0]) if len(x) > 2 else np.nan
-    for guess in (line + bend, line):
+        guesses = (line + bend, line)
+    for guess in guesses:
         if max(low, mus[0] / LONGEST_STEP) <= guess <= min(high, mus[-1] * LONGEST_STEP):
             is_near = abs(y[0]) < 3e-3 and np.isfinite(bend)
             return guess, min(abs(bend) if is_near else np.inf, high - low)

@@ -18,13 +18,15 @@ class Mixture(NamedTuple):
     """The sources of a pool. In each *cycle*, source k gives `shares[k]` toys.
 
     A `plain` mixture is the signal and the background hypothesis, and its toys are not reweighted.
-    `stream` tells the random numbers of one pool from those of another with the same seed.
     """
 
     sources: tuple[Source, ...]
     shares: tuple[int, ...]
-    stream: int = 0
     plain: bool = False
+
+    @classmethod
+    def of(cls, shares: list[tuple[Source, int]]) -> "Mixture":
+        return cls(tuple(source for source, _ in shares), tuple(n for _, n in shares))
 
 
 class Block(NamedTuple):
@@ -72,7 +74,7 @@ class Experiment:
     def run(self, block: Block) -> list[Tally]:
         """Throw, weigh and fit the block's toys, and tally them at each of its μ."""
         mixture, cycles = block.mixture, block.cycles
-        rng = np.random.Generator(np.random.SFC64([self.seed, mixture.stream, cycles.start]))
+        rng = np.random.Generator(np.random.SFC64([self.seed, cycles.start]))
         sizes = np.array(mixture.shares) * len(cycles)
         parts = [self.ensemble.draw(s, n, rng) for s, n in zip(mixture.sources, sizes, strict=True)]
         origin = np.repeat(np.arange(len(parts)), sizes)

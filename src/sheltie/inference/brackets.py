@@ -31,6 +31,7 @@ class Bracket:
         self.sites: list[int] = []
         self.is_jumpy = False
         self._enclose(guess, WIDEST)
+        self.pair = self.sites  # the two sites between which the limit was last found
 
     def read(self, excess: Array) -> Array:
         """The limit in each replica of `excess` [replica, site], which is positive if excluded.
@@ -43,12 +44,12 @@ class Bracket:
         below, rows = np.minimum(last, len(mus) - 2), np.arange(len(excess))
         low, high = excess[rows, below], excess[rows, below + 1]
         limits = mus[below] - low / np.maximum(high - low, 1e-9) * np.diff(mus)[below]
-        self._pair, self._rise = self.sites[below[0] :][:2], high[0] - low[0]
+        self.pair, self._rise = self.sites[below[0] :][:2], high[0] - low[0]
         return np.clip(limits, mus[0] / 2, mus[-1] * 2)
 
     def refine(self, limit: float, error: float) -> bool:
         """Add sites if those just `read` do not fix `limit` well within its relative `error`."""
-        (low, high), site = self._pair, site_of(limit)
+        (low, high), site = self.pair, site_of(limit)
         width, before = high - low, len(self.sites)
         # Across a relative width w, a straight line misses a smooth curve by under w²/13.
         widest = SITES_PER_OCTAVE / math.log(2) * (error if self.is_jumpy else 1.8 * error**0.5)
@@ -65,19 +66,7 @@ class Bracket:
     def prune(self) -> None:
         """Before a new round, drop the sites that no longer matter."""
         if not self.is_jumpy:
-            self.sites = self._pair
-
-    def restart(self, limit: float) -> None:
-        """For a new pool, keep only two sites around `limit`, as close together as before."""
-        width = self._pair[1] - self._pair[0]
-        self.sites = []
-        is_inside = self._pair[0] <= site_of(limit) <= self._pair[1]
-        self._enclose(
-            limit,
-            width // (4 if self._rise > 2 * STEEPEST else 1)
-            if is_inside and not self.is_jumpy
-            else WIDEST,
-        )
+            self.sites = self.pair
 
     def _enclose(self, mu: float, width: int) -> None:
         step = 2 ** int(math.log2(min(max(width, 1), WIDEST)))

@@ -91,7 +91,7 @@ class _Question:
             raise InputError(f"the band needs five rising quantiles, not {list(quantiles)}")
         if isinstance(method, Toys) and method.n_toys is not None:
             raise InputError("a limit runs to a precision: give max_toys instead of n_toys")
-        self.analysis = Analysis(model, method)
+        self.analysis, self._noted_mu = Analysis(model, method), 0.0
         self.cl, self.quantiles = cl, np.array(quantiles, float)
         self.settings = {**self.analysis.settings, "cl": cl, "quantiles": self.quantiles.tolist()}
 
@@ -132,11 +132,12 @@ class _Question:
     ) -> Limit:
         n_band, model = len(BAND), self.analysis.model
         limits, curves = crossings.limits.tolist(), list(map(tuple, crossings.cls.tolist()))
-        at_limit = crossings.mus[np.argmin(np.abs(crossings.mus - limits[-1]))]
+        # Both methods describe the same fit, so that their notes merge side by side.
+        self._noted_mu = self._noted_mu or min(crossings.mus, key=lambda mu: abs(mu - limits[-1]))
         return Limit(
             digest=model.digest,
             settings=settings,
-            notes=(*notes_on(self.analysis, [at_limit], max(limits)), *notes),
+            notes=(*notes_on(self.analysis, [self._noted_mu], max(limits)), *notes),
             observed=None if model.blinded else limits[n_band],
             expected=tuple(limits[:n_band]),
             curve=CLsCurve(

@@ -8,7 +8,7 @@ import itertools
 import math
 import secrets
 from collections.abc import Callable, Iterable
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -24,6 +24,7 @@ from sheltie.model import Array
 Progress: TypeAlias = Callable[[int, int], None]
 
 FIRST_ROUND = 2048  # toys
+REACH = 1.2  # standard deviations: how far from its sources a round is reweighted
 BLOCK_WORK = 1e8  # multiply-adds in one gradient of all its toys at all its μ: about 0.2 s
 BLOCK_NUMBERS = 1_000_000  # in its largest array
 BLOCK_TOYS = 32_768
@@ -39,7 +40,13 @@ class ToyRun:
             analysis.statistic, analysis.ensemble, self.seed, analysis.is_discovery
         )
         self.runner = method.runner or Threads(method.workers)
-        self.expected_toys = 0  # for the progress display only
+        self.expected_toys = self._reported = 0  # for the progress display only
+
+    def report(self, done: int, planned: int) -> None:
+        """Tell the watcher, who never sees the count fall when old toys are tested anew."""
+        self._reported = max(self._reported, done)
+        if self.progress:
+            self.progress(self._reported, max(planned, self.expected_toys))
 
     def settings(self, precision: float) -> dict[str, object]:
         """What decides when the run stops."""
@@ -67,74 +74,89 @@ class ToyRun:
         )
 
 
-class Pool:
-    """Toys from one `mixture`, in blocks sized for tests at `n_mus` signal strengths."""
+class Round(NamedTuple):
+    """Toys from one mixture, split into the cycles of each block."""
 
-    def __init__(self, run: ToyRun, mixture: Mixture, n_mus: int) -> None:
-        self.run, self.mixture = run, mixture
-        self.cycle_size = sum(mixture.shares)
+    mixture: Mixture
+    blocks: list[range]
+
+
+class Pool:
+    """Toys in blocks that are sized for tests at `n_mus` signal strengths.
+
+    Each round may have its own mixture, since a toy is weighted against the mixture it came from.
+    """
+
+    def __init__(self, run: ToyRun, n_mus: int) -> None:
+        self.run, self.n_toys = run, 0
         likelihood, fitter = run.analysis.likelihood, run.analysis.statistic.fitter
-        toys_per_block = min(
-            BLOCK_WORK / (fitter.gradient_cost * (n_mus + 1)),
+        self._toys_per_block = min(
+            max(BLOCK_WORK / (fitter.gradient_cost * (n_mus + 1)), 32),
             BLOCK_NUMBERS / (len(likelihood.observed) + len(likelihood.nominal)),
             BLOCK_TOYS,
         )
-        self._block_cycles = max(1, int(max(toys_per_block, 16) / self.cycle_size))
-        self._blocks: list[range] = []
-        # For each μ, its tally and the number of blocks in it.
+        self._rounds: list[Round] = []
+        # For each μ, its tally and the number of rounds that were considered for it.
         self._tallies: dict[float, tuple[Tally, int]] = {}
 
-    @property
-    def n_toys(self) -> int:
-        return self._blocks[-1].stop * self.cycle_size if self._blocks else 0
+    def grow(self, mixture: Mixture, budget: int, factor: float = math.sqrt(2)) -> bool:
+        """Add a round that grows the pool by about `factor`, if `budget` toys leave room."""
+        size = sum(mixture.shares)
+        wanted = max(self.n_toys * (factor - 1), FIRST_ROUND - self.n_toys)
+        cycles = min(max(round(wanted / size / GROUPS), 1) * GROUPS, (budget - self.n_toys) // size)
+        if cycles > 0 or not self._rounds:
+            self.add(mixture, max(cycles, 2))
+            return True
+        return False
 
-    def add_round(self, budget: int) -> bool:
-        """Grow by about √2, within `budget` toys. Returns whether there was room."""
-        wanted = max(self.n_toys * math.sqrt(2), FIRST_ROUND) / self.cycle_size
-        cycles = max(round(wanted / GROUPS * 2) * GROUPS // 2, GROUPS)
-        cycles = max(cycles, self.n_toys // self.cycle_size + GROUPS // 2)
-        return self.grow_to(min(cycles, max(budget // self.cycle_size, 1)))
+    def add(self, mixture: Mixture, cycles: int) -> None:
+        """Plan a round of `cycles` cycles, in an even number of blocks."""
+        first = self._rounds[-1].blocks[-1].stop if self._rounds else 0
+        n_toys = cycles * sum(mixture.shares)
+        n_blocks = min(2 * math.ceil(n_toys / self._toys_per_block / 2), cycles)
+        edges = [first + cycles * k // n_blocks for k in range(n_blocks + 1)]
+        self._rounds.append(Round(mixture, [range(*ends) for ends in itertools.pairwise(edges)]))
+        self.n_toys += n_toys
 
-    def grow_to(self, cycles: int) -> bool:
-        """Plan blocks up to `cycles` cycles in all. Returns whether there are new ones."""
-        first = self.n_toys // self.cycle_size
-        if cycles <= first:
-            return False
-        n_blocks = 2 * math.ceil((cycles - first) / self._block_cycles / 2)
-        edges = np.unique(np.linspace(first, cycles, n_blocks + 1).astype(int)).tolist()
-        self._blocks += itertools.starmap(range, itertools.pairwise(edges))
-        return True
+    def reaches(self, mu: float) -> bool:
+        """Whether some round can be reweighted to `mu`."""
+        return any(self._serves(mixture, mu) for mixture, _ in reversed(self._rounds))
 
     def tails(self, mus: Iterable[float]) -> dict[float, Tails]:
-        """The tails at `mus` from all planned toys, running whichever blocks that still takes."""
-        mus = sorted(mus)
+        """The tails at `mus` from all rounds that serve them, running the blocks that takes."""
+        mus, analysis = sorted(mus), self.run.analysis
         done = {mu: self._tallies[mu][1] if mu in self._tallies else 0 for mu in mus}
         blocks, tested = [], []
-        for missing, indices in itertools.groupby(
-            range(len(self._blocks)), key=lambda index: [mu for mu in mus if done[mu] <= index]
-        ):
-            if missing:
-                path = self.run.analysis.hypotheses([0.0, *missing])
-                observed = self.run.analysis.data.values(np.array(missing))
-                for index in indices:
-                    blocks.append(Block(self.mixture, self._blocks[index], path, observed))
-                    tested.append(missing)
+        for index, (mixture, cycles) in enumerate(self._rounds):
+            if missing := [mu for mu in mus if done[mu] <= index and self._serves(mixture, mu)]:
+                path = analysis.hypotheses([0.0, *missing])
+                observed = analysis.data.values(np.array(missing))
+                blocks += [Block(mixture, part, path, observed) for part in cycles]
+                tested += [missing] * len(cycles)
 
         parts = {mu: [self._tallies[mu][0]] if done[mu] else [] for mu in mus}
+        n_left = sum(block.n_toys for block in blocks)
         results = self.run.runner.run(self.run.experiment, blocks) if blocks else ()
         for block, missing, tallies in zip(blocks, tested, results, strict=True):
             for mu, tally in zip(missing, tallies, strict=True):
                 parts[mu].append(tally)
                 if len(parts[mu]) > 16:
                     parts[mu] = [Tally.sum(parts[mu])]
-            if self.run.progress:
-                expected = max(self.n_toys, self.run.expected_toys)
-                self.run.progress(block.cycles.stop * self.cycle_size, expected)
+            n_left -= block.n_toys
+            self.run.report(self.n_toys - n_left, self.n_toys)
         for mu, tallies in parts.items():
             total = Tally.sum(tallies) if len(tallies) > 1 else tallies[0]
-            self._tallies[mu] = (total, len(self._blocks))
+            self._tallies[mu] = (total, len(self._rounds))
         return {mu: Tails(self._tallies[mu][0]) for mu in mus}
 
     def forget_all_but(self, mus: Iterable[float]) -> None:
         """Free the memory of the other tallies."""
-        self._tallies = {mu: self._tallies[mu] for mu in mus}
+        self._tallies = {mu: self._tallies[mu] for mu in mus if mu in self._tallies}
+
+    def _serves(self, mixture: Mixture, mu: float) -> bool:
+        """Whether a source lies so near the hypothesis `mu` that the weights stay tame."""
+        analysis = self.run.analysis
+        points = np.array([source.point for source in mixture.sources if source.tilt is None])
+        if mu in points[:, analysis.statistic.poi]:
+            return True
+        return bool(analysis.distances(mu, points).min() < REACH)

@@ -4,7 +4,7 @@ Toys from several sources are weighted to serve every μ, both hypotheses and al
 search starts from the asymptotic limits but does not trust them.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,15 +14,13 @@ from sheltie.inference.asymptotic_limit import Crossings
 from sheltie.inference.asymptotics import score_of
 from sheltie.inference.blocks import Mixture
 from sheltie.inference.brackets import Bracket, mu_at
-from sheltie.inference.ensemble import Source
+from sheltie.inference.limit_sources import limit_mixture
 from sheltie.inference.pool import Pool, ToyRun
 from sheltie.inference.tails import Tails, spread
 from sheltie.inference.tally import BACKGROUND, SIGNAL
-from sheltie.inference.tilting import Ladder, signal_slope
 from sheltie.model import Array
 
 MAX_PASSES = 80  # over the pool, in one round
-FARTHEST_FROM_SOURCES = 1.5  # a limit that moves by more than this factor gets a new pool
 JUMP = 0.03  # one value that holds this share of a tail makes CLs jump with μ
 
 
@@ -49,12 +47,12 @@ class LimitSearch:
         # With one count, the order of the outcomes cannot change with μ.
         n_random = run.analysis.ensemble.n_random
         self.can_jump = n_random > 1 and bool(likelihood.is_count[:n_random].all())
-        self._n_pools = 0
-        self._new_pool()
+        self.pool = Pool(run, len(self._mus()))
+        self._neediest: int | None = None
 
     def rounds(self, budget: int) -> Iterator[Estimate]:
         """Ever better estimates, until `budget` toys are spent."""
-        while self.pool.add_round(budget):
+        while self.pool.grow(self._mixture(), budget):
             yield self._settle(budget)
             for bracket in self.brackets:
                 bracket.prune()
@@ -63,15 +61,16 @@ class LimitSearch:
     def _settle(self, budget: int) -> Estimate:
         """Test the pool at more signal strengths until each limit is bracketed."""
         for _ in range(MAX_PASSES):
+            if beyond := [mu for mu in self._mus() if not self.pool.reaches(mu)]:
+                mixture = self._mixture(beyond)
+                if not self.pool.grow(mixture, budget, 1.2):
+                    self.pool.add(mixture, 2)
             tails = self.pool.tails(self._mus())
             replicas = [self._read(target, tails) for target in range(len(self.brackets))]
             self.limits = np.array([limits[0] for limits in replicas])
             relative = np.array([spread(limits) for limits in replicas]) / self.limits
             precision = float(np.max(relative / self.leeway))
-            if self._is_starved(tails):
-                self._new_pool()
-                self.pool.add_round(budget)
-                continue
+            self._neediest = int(np.argmax(relative / self.leeway))
             refined = [
                 bracket.refine(limit, max(error, precision / 3))
                 for bracket, limit, error in zip(self.brackets, self.limits, relative, strict=True)
@@ -86,6 +85,14 @@ class LimitSearch:
             f"the toy CLs does not cross {self.alpha:g} between μ = {mus[0]:.3g} and "
             f"{mus[-1]:.3g}; the nuisances may be able to cancel or mimic any signal"
         )
+
+    def _mixture(self, further_mus: Sequence[float] = ()) -> Mixture:
+        """Sources for the limits as they now stand, and more of them for the least precise."""
+        pairs = [[mu_at(site) for site in bracket.pair] for bracket in self.brackets]
+        for mu in further_mus:
+            for pair, bracket in zip(pairs, self.brackets, strict=True):
+                pair += [mu] * (mu in map(mu_at, bracket.sites) and mu not in pair)
+        return limit_mixture(self.run.analysis, self.alpha, self.quantiles, pairs, self._neediest)
 
     def _mus(self) -> list[float]:
         return sorted({mu_at(site) for bracket in self.brackets for site in bracket.sites})
@@ -116,45 +123,3 @@ class LimitSearch:
             )
             columns.append((clsb / (clb + 1e-300))[: len(self.brackets)])
         return np.transpose(columns)
-
-    def _is_starved(self, tails: dict[float, Tails]) -> bool:
-        """Whether the pool's sources lie too far from where the limits turned out to be."""
-        moved = np.abs(np.log(self.limits / self._limits_of_pool)).max()
-        fair_share = self.pool.n_toys / self.pool.cycle_size
-        effective = min(t.tally.effective_toys[SIGNAL] for t in tails.values())
-        return bool(moved > np.log(FARTHEST_FROM_SOURCES) or effective < fair_share / 2)
-
-    def _new_pool(self) -> None:
-        """Start again, with toys at the tested μ and in the tails that decide the limits."""
-        analysis, mus = self.run.analysis, self._mus()
-        if self._n_pools:
-            for bracket, limit in zip(self.brackets, self.limits, strict=True):
-                bracket.restart(limit)
-            mus = self._mus()
-        median = float(self.limits[len(self.quantiles) // 2])
-        background, *signals = analysis.hypotheses([0.0, *mus])
-        deficits = Ladder(
-            analysis, background, -signal_slope(analysis, analysis.asimov(0.0), median)
-        )
-        lowest = -float(score_of(self.quantiles.min()))
-        shares = [
-            (Source(background), 5),
-            (deficits.source(lowest / 2), 4),
-            (deficits.source(lowest + 0.3), 4),
-            *((Source(point), 1) for point in signals),
-        ]
-        if not analysis.model.blinded:
-            mu = float(self.limits[-1])
-            q, slope = (
-                analysis.data.values(np.array([mu]))[0],
-                signal_slope(analysis, analysis.data, mu),
-            )
-            for point in analysis.hypotheses([0.0, mu]):
-                ladder = Ladder(analysis, point, -slope)
-                distance = ladder.distance_to(q, mu, 1)
-                if distance > 1:
-                    shares.append((ladder.source(distance), 3))
-        sources, counts = zip(*shares, strict=True)
-        self.pool = Pool(self.run, Mixture(sources, counts, self._n_pools), len(mus))
-        self._limits_of_pool = self.limits
-        self._n_pools += 1

@@ -17,14 +17,14 @@ def run_test(run: ToyRun, mu: float, precision: float, error_of: Callable[[Tails
     analysis, method = run.analysis, run.method
     background, signal = analysis.hypotheses([0.0, mu])
     if method.n_toys is not None:
-        pool = Pool(run, Mixture((Source(signal), Source(background)), (1, 1), plain=True), 1)
-        pool.grow_to(method.n_toys)
+        pool = Pool(run, 1)
+        pool.add(Mixture((Source(signal), Source(background)), (1, 1), plain=True), method.n_toys)
         return pool.tails([mu])[mu]
 
     shares = [(Source(background), 4), (Source(signal), 4), *_tail_sources(run, mu)]
-    pool = Pool(run, Mixture(*zip(*shares, strict=True)), 1)
+    pool, mixture = Pool(run, 1), Mixture.of(shares)
     budget = method.toy_budget(precision)
-    while pool.add_round(budget):
+    while pool.grow(mixture, budget):
         tails = pool.tails([mu])[mu]
         error = error_of(tails)
         # Tails that the sources were aimed at and still missed are out of reach.
