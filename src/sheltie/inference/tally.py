@@ -24,7 +24,6 @@ class Tally(NamedTuple):
     weights: Array  # [hypothesis, entry]
     totals: Array  # [hypothesis, group]
     observed_tail: Array  # [hypothesis, group]
-    squares: Array  # [hypothesis] Σ weight²
     n_toys: int
     n_failed: int
 
@@ -38,7 +37,6 @@ class Tally(NamedTuple):
             *_merged(_levels(values) * GROUPS + groups, weights),
             totals=np.array([np.bincount(groups, w, GROUPS) for w in weights]),
             observed_tail=np.array([np.bincount(groups, w * in_tail, GROUPS) for w in weights]),
-            squares=np.sum(weights**2, axis=1),
             n_toys=len(values),
             n_failed=n_failed,
         )
@@ -55,11 +53,6 @@ class Tally(NamedTuple):
         levels = self.keys // GROUPS
         size = (np.abs(levels) << DROPPED_BITS).astype(np.uint32).view(np.float32)
         return np.sign(levels) * size.astype(float)
-
-    @property
-    def effective_toys(self) -> Array:
-        """(Σ w)² / Σ w², for each hypothesis."""
-        return self.totals.sum(axis=1) ** 2 / (self.squares + 1e-300)
 
 
 def _levels(values: Array) -> Array:
