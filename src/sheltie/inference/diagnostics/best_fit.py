@@ -3,10 +3,13 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from sheltie.engine import Fitter, Likelihood, fit_with_restarts
 from sheltie.errors import ComputationError, InputError
 from sheltie.inference.notes import notes_on_yields
 from sheltie.model import Array, Model
+from sheltie.model.validation import NO_EVENTS
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +39,11 @@ class BestFit:
                 f"The range of '{poi.name}' was widened beyond its declared end at "
                 f"{poi.bounds[1]:g}."
             )
+        if _room_on_plateau(likelihood, self.point) is not None:
+            notes.append(
+                f"No bin with signal has events, so every lower value of '{poi.name}' fits as well "
+                "as the one given, at which their yields reach zero."
+            )
         if not poi.is_fitted:
             notes.append(
                 f"'{poi.name}' is declared fixed, but was left free as the parameter of interest."
@@ -43,21 +51,57 @@ class BestFit:
         return notes
 
 
-def free_fitter(model: Model) -> Fitter:
-    """A fitter of `model` that leaves μ, if there is one, without bounds."""
+def require_model(model: Model) -> None:
+    """Raise InputError unless `model` is one."""
     if not isinstance(model, Model):
         raise InputError(
             f"expected a Model, such as sheltie.load returns, not {type(model).__name__}"
         )
-    return Fitter(Likelihood(model), (-math.inf, math.inf))
+
+
+def free_fitter(model: Model, *, keep_fixed: bool = False) -> Fitter:
+    """A fitter of `model` that leaves μ, if there is one, without bounds."""
+    require_model(model)
+    return Fitter(Likelihood(model, keep_fixed=keep_fixed), (-math.inf, math.inf))
 
 
 def best_fit(model: Model, label: str = "the data") -> BestFit:
     """Descend from the nominal values, with restarts. `label` names the data if that fails."""
     fitter = free_fitter(model)
-    fit = fit_with_restarts(fitter, fitter.likelihood.observed, fitter.likelihood.nominal)
+    return best_fit_from(fitter, fitter.likelihood.nominal, label)
+
+
+def best_fit_from(fitter: Fitter, start: Array, label: str = "the data") -> BestFit:
+    """Like `best_fit`, from another `start`."""
+    likelihood = fitter.likelihood
+    fit = fit_with_restarts(fitter, likelihood.observed, start)
     if not fit.converged[0]:
         raise ComputationError(
             f"the fit to {label} did not converge; `sheltie inspect` lists what usually spoils fits"
         )
-    return BestFit(fitter, fit.points[0], float(fit.deviance[0]))
+    point = fit.points[0]
+    if (room := _room_on_plateau(likelihood, point)) is not None:
+        point[likelihood.poi] += room
+    return BestFit(fitter, point, float(fit.deviance[0]))
+
+
+def floored_bins(likelihood: Likelihood, point: Array) -> Array:
+    """Which bins of the likelihood have no events, and no positive yield at `point`."""
+    is_empty = likelihood.observed[: likelihood.n_bins] < NO_EVENTS
+    return is_empty & (likelihood.yields(point) < 1e-9) & (likelihood.tables.exposure > 0)
+
+
+def _room_on_plateau(likelihood: Likelihood, point: Array) -> float | None:
+    """If all bins with signal are floored, no lower μ fits worse. How far can μ then rise?"""
+    if likelihood.poi is None:
+        return None
+    raised = point.copy()
+    raised[likelihood.poi] += (step := 1 + abs(point[likelihood.poi]))
+    here, there = likelihood.yields(np.array([point, raised]))
+    signal = (there - here) / step * likelihood.tables.exposure
+    has_signal = np.abs(signal) > 1e-40
+    if not has_signal.any() or np.any(
+        has_signal & ((signal < 0) | ~floored_bins(likelihood, point))
+    ):
+        return None
+    return float(np.min(-here[has_signal] / signal[has_signal]))

@@ -1,0 +1,113 @@
+"""``sheltie fit``."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+import sheltie
+from sheltie.cli.options import (
+    MethodOptions,
+    ModelOptions,
+    method_options,
+    model_options,
+    output_options,
+)
+from sheltie.cli.output import Output, progress, show_tables
+from sheltie.errors import InputError
+from sheltie.report.fit_plots import KINDS, drawable_kinds
+from sheltie.results.fits import MOST_SCAN_POINTS
+
+
+@click.command("fit")
+@model_options()
+@click.option(
+    "--interval",
+    "intervals",
+    metavar="NAME",
+    multiple=True,
+    help="Give these parameters profile intervals, by name or glob. Repeatable.  "
+    "[default: free normalisations]",
+)
+@click.option(
+    "--impact",
+    "impacts",
+    metavar="NAME",
+    multiple=True,
+    help="Work out only these parameters' impacts, by name or glob. Repeatable.",
+)
+@click.option("--no-impacts", is_flag=True, help="Work out no impacts.")
+@click.option(
+    "--scan",
+    metavar="LOW HIGH N",
+    type=(float, float, click.IntRange(2, MOST_SCAN_POINTS)),
+    help="Scan the signal strength at N points.  [default: 41 within ±3σ]",
+)
+@click.option("--yields", "with_samples", is_flag=True, help="Also list each sample's yields.")
+@click.option(
+    "--toys",
+    "n_toys",
+    metavar="N",
+    type=int,
+    help="The number of toys for the goodness of fit.  [default: 1000]",
+)
+@method_options(without=["statistic", "ensemble", "precision", "max_toys"])
+@output_options()
+@click.option(
+    "--draw",
+    type=click.Choice([*KINDS, "all"], case_sensitive=False),
+    help="What --plot shows. With 'all', each kind joins the file's name.  [default: postfit]",
+)
+@click.option(
+    "--channel",
+    "channels",
+    metavar="NAME",
+    multiple=True,
+    help="Draw only this channel. Repeatable.",
+)
+def command(
+    source: ModelOptions,
+    intervals: tuple[str, ...],
+    impacts: tuple[str, ...],
+    no_impacts: bool,
+    scan: tuple[float, float, int] | None,
+    with_samples: bool,
+    n_toys: int | None,
+    methods: MethodOptions,
+    output: Output,
+    draw: str | None,
+    channels: tuple[str, ...],
+) -> None:
+    """Fit MODEL: parameters, errors, pulls, impacts, yields and the goodness of fit."""
+    if impacts and no_impacts:
+        raise InputError("give --impact or --no-impacts, not both")
+    if (draw or channels) and output.plot is None:
+        raise InputError("--draw and --channel say what to plot, so they need --plot")
+    if n_toys is not None and methods.method == "asymptotic":
+        raise InputError("--toys cannot be given with --method asymptotic")
+    method = None if methods.method == "asymptotic" else methods.toys(n_toys)
+    model = source.load()
+    for name in channels:
+        model.channel(name)
+    with progress() as update:
+        fit = sheltie.fit(
+            model,
+            method,
+            intervals=intervals or None,
+            impacts=() if no_impacts else impacts or None,
+            scan=scan and _evenly_spaced(*scan),
+            progress=update,
+        )
+    replace(output, plot=None, style=None).show(fit)
+    if with_samples and not output.as_json:
+        click.echo()
+        show_tables([fit.yield_table()])
+    if output.plot is not None:
+        path = Path(output.plot)
+        for kind in drawable_kinds(fit) if draw == "all" else [draw or "postfit"]:
+            target = path.with_stem(f"{path.stem}-{kind}") if draw == "all" else path
+            fit.plot(target, style=output.style, kind=kind, channels=channels)
+
+
+def _evenly_spaced(low: float, high: float, n_points: int) -> list[float]:
+    return [low + (high - low) * k / (n_points - 1) for k in range(n_points)]

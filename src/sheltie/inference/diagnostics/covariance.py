@@ -1,0 +1,134 @@
+"""Covariance matrices in a form whose size is linear in the number of per-bin parameters.
+
+A parameter that acts on one bin only is *local*. It meets the other local parameters of its bin,
+and the *shared* parameters, so a matrix of second derivatives has the shape of an arrow:
+
+    M = [[A, Bᵀ], [B, D]]      D block diagonal, with one block for each bin
+
+Its inverse is W Wᵀ + D⁻¹, with W = [1; −D⁻¹B] S^(−1/2) and the Schur complement S = A − BᵀD⁻¹B.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from sheltie.engine import Likelihood
+from sheltie.model import Array
+
+# For symmetric matrices [..., n, n], roots R with R Rᵀ as their inverse; and the directions, as
+# columns, in which they could not be inverted. Its second argument is the scale of the diagonal.
+Inverter: TypeAlias = Callable[[Array, Array], tuple[Array, Array]]
+
+
+class Layout(NamedTuple):
+    """Where the fitted parameters stand in an arrow."""
+
+    n_parameters: int
+    shared: Array  # [shared] parameter
+    slots: Array  # [block, slot] parameter, or −1 where a block has fewer than the largest
+    bins: Array  # [block]
+
+    @classmethod
+    def of(cls, likelihood: Likelihood) -> "Layout":
+        t = likelihood.tables
+        fitted = t.parameters["model_index"][: t.n_fitted].astype(int)
+        own_bins = t.links["bin"][: t.n_fitted - t.n_shared].astype(int)
+        order = np.argsort(own_bins, kind="stable")
+        bins, firsts, block = np.unique(own_bins[order], return_index=True, return_inverse=True)
+        slot = np.arange(len(order)) - firsts[block]
+        slots = np.full((len(bins), slot.max(initial=-1) + 1), -1)
+        slots[block, slot] = fitted[t.n_shared :][order]
+        return cls(len(likelihood.nominal), fitted[: t.n_shared], slots, bins)
+
+    def gather(self, values: Array) -> Array:
+        """[parameter, ...] as [block, slot, ...], with zeros in the empty slots."""
+        gathered = values[self.slots]
+        gathered[self.slots < 0] = 0
+        return gathered
+
+    def scatter(self, local: Array, shared: Array | float = 0.0) -> Array:
+        """[block, slot, ...] and [shared, ...] as [parameter, ...]."""
+        values = np.zeros((self.n_parameters + 1, *local.shape[2:]))
+        values[self.slots], values[self.shared] = local, shared
+        return values[:-1]
+
+
+@dataclass(frozen=True, eq=False)
+class FactoredCovariance:
+    """The matrix `factor` `factor`ᵀ, plus `roots` `roots`ᵀ in each block."""
+
+    layout: Layout
+    factor: Array  # [parameter, direction]
+    roots: Array  # [block, slot, direction]
+
+    @classmethod
+    def diagonal(cls, layout: Layout, widths: Array) -> "FactoredCovariance":
+        """Independent parameters with the given standard deviations."""
+        factor = np.zeros((layout.n_parameters, len(layout.shared)))
+        factor[layout.shared, range(len(layout.shared))] = widths[layout.shared]
+        return cls(layout, factor, layout.gather(widths)[..., None] * np.eye(layout.slots.shape[1]))
+
+    @cached_property
+    def errors(self) -> Array:
+        """The square root of the diagonal."""
+        local = self.layout.scatter(np.sum(self.roots**2, axis=-1))
+        return np.sqrt(np.einsum("pd,pd->p", self.factor, self.factor) + local)
+
+    @property
+    def local_directions(self) -> Array:
+        """[direction, parameter] Each row holds one independent direction of every block."""
+        return self.layout.scatter(self.roots).T
+
+    def rows(self, indices: Array, columns: Array | slice = slice(None)) -> Array:
+        """The matrix [`indices`, `columns`]."""
+        rows = self.factor[indices] @ self.factor[columns].T
+        slots, directions = self.layout.slots, self.local_directions
+        block = self.layout.scatter(np.ones(slots.shape) * np.arange(len(slots))[:, None])
+        is_same_block = block[indices, None] == block[columns]
+        return rows + is_same_block * (directions[:, indices].T @ directions[:, columns])
+
+    def transformed(self, basis: "FactoredCovariance") -> "FactoredCovariance":
+        """The covariance of the parameters, if this is one of steps along `basis`'s directions."""
+        layout = self.layout
+        local = layout.scatter(basis.roots @ layout.gather(self.factor))
+        factor = basis.factor @ self.factor[layout.shared] + local
+        return FactoredCovariance(layout, factor, basis.roots @ self.roots)
+
+
+class Arrow(NamedTuple):
+    """A symmetric matrix over the fitted parameters."""
+
+    layout: Layout
+    head: Array  # A: [shared, shared]
+    cross: Array  # B: [block, slot, shared]
+    blocks: Array  # D: [block, slot, slot]
+
+    @property
+    def diagonal(self) -> Array:
+        return self.layout.scatter(self.blocks.diagonal(0, 1, 2), self.head.diagonal())
+
+    def restricted(self, is_kept: Array) -> "Arrow":
+        """This matrix with zeros in the rows and columns of the other parameters."""
+        shared, local = is_kept[self.layout.shared], self.layout.gather(is_kept)[..., None]
+        return Arrow(
+            self.layout,
+            self.head * shared * shared[:, None],
+            self.cross * shared * local,
+            self.blocks * local * local.mT,
+        )
+
+    def invert(self, inverter: Inverter) -> tuple[FactoredCovariance, FactoredCovariance]:
+        """The inverse, and in the same form the directions in which there is none."""
+        layout = self.layout
+        roots, bad_roots = inverter(self.blocks, self.blocks.diagonal(0, 1, 2))
+        whitened = roots.mT @ self.cross
+        rows = whitened.reshape(layout.slots.size, len(layout.shared))
+        root, bad_root = inverter(self.head - rows.T @ rows, self.head.diagonal())
+        response = layout.scatter(-roots @ whitened, np.eye(len(layout.shared)))
+        return (
+            FactoredCovariance(layout, response @ root, roots),
+            FactoredCovariance(layout, response @ bad_root[:, bad_root.any(axis=0)], bad_roots),
+        )

@@ -1,0 +1,202 @@
+"""The verb for a fit with its diagnostics."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from sheltie.errors import InputError
+from sheltie.inference.diagnostics import estimates as estimate
+from sheltie.inference.diagnostics.best_fit import BestFit, best_fit, best_fit_from, require_model
+from sheltie.inference.diagnostics.covariance import FactoredCovariance
+from sheltie.inference.diagnostics.curvature import curvature_at
+from sheltie.inference.diagnostics.goodness import goodness_of_fit, notes_on_goodness, toy_tail
+from sheltie.inference.diagnostics.profiles import Profiler
+from sheltie.inference.diagnostics.remarks import notes_on_fit
+from sheltie.inference.diagnostics.yields import finite_numbers, predictions
+from sheltie.inference.methods import Asymptotic, Method, Toys
+from sheltie.inference.pool import Progress
+from sheltie.model import Array, Model, NormFactor
+from sheltie.model.names import matches, suggest
+from sheltie.results.fits import MOST_SCAN_POINTS, ChannelYields, Fit
+
+Names: TypeAlias = str | Sequence[str]
+
+N_TOYS = 1000
+MOST_REFITS = 5
+# By default no more parameters than this get an interval, or an impact.
+MOST_INTERVALS, MOST_IMPACTS = 50, 500
+FEW_IMPACTS = 50
+
+
+def fit(
+    model: Model,
+    method: Asymptotic | Toys | None = None,
+    *,
+    intervals: Names | None = None,
+    impacts: Names | None = None,
+    scan: Sequence[float] | Array | None = None,
+    progress: Progress | None = None,
+) -> Fit:
+    """Fit `model` to its data, with μ of either sign, and work out the diagnostics.
+
+    Args:
+        method: With `Toys`, the goodness of fit also gets a p-value from `n_toys` toys, by
+            default 1,000.
+        intervals: Names or globs of parameters that get a profile-likelihood interval, beside μ
+            and those without a curvature. The default is the free normalisations.
+        impacts: Names or globs of parameters whose impact on μ is wanted; ``()`` for none. The
+            default is all, or of more than 500 the 50 most correlated with μ.
+        scan: The values of μ at which to give −2 ln λ; ``()`` for none. The default is 41
+            within ±3σ.
+
+    >>> result = fit(model, Toys(seed=1), intervals="*")
+    >>> result["mu"].interval, result.impacts[0], result.goodness_of_fit.toys.p
+    """
+    require_model(model)
+    toys = _checked_toys(method)
+    wanted = (_select(model, intervals), _select(model, impacts), _checked_scan(model, scan))
+    if model.poi is None and impacts:
+        raise InputError("the model has no signal, so there are no impacts on μ")
+
+    best = best_fit(model)
+    for refits in range(MOST_REFITS + 1):
+        profiler = Profiler(best, curvature_at(best))
+        profiled = _profile(profiler, *wanted)
+        if profiler.lower_point is None or refits == MOST_REFITS:
+            break
+        best = best_fit_from(best.fitter, profiler.lower_point)
+
+    covariance = estimate.covariance(profiler)
+    notes = [*best.notes, *notes_on_fit(profiler, profiled["parameters"], covariance, refits)]
+    if impacts is None and model.poi and (n := len(best.likelihood.fitted) - 1) > MOST_IMPACTS:
+        notes.append(
+            f"Of {n:,} nuisance parameters, only the {FEW_IMPACTS} most correlated with "
+            f"'{model.poi}' have impacts. Name others, or '*', to get theirs."
+        )
+    goodness, n_toys = None, toys and (toys.n_toys or N_TOYS)
+    if not model.blinded:
+        tail = (
+            toy_tail(best, n_toys, toys.seed, toys.workers, progress) if toys and n_toys else None
+        )
+        goodness = goodness_of_fit(best, profiler.curvature.n_determined, tail)
+        notes += notes_on_goodness(best, goodness)
+    return Fit(
+        digest=model.digest,
+        settings={
+            "poi": model.poi,
+            "n_toys": n_toys,
+            "intervals": _as_list(intervals),
+            "impacts": _as_list(impacts),
+        },
+        notes=tuple(notes),
+        poi=model.poi,
+        blinded=model.blinded,
+        goodness_of_fit=goodness,
+        channels=tuple(_channels(best, profiler.curvature.observed)),
+        covariance=covariance,
+        **profiled,
+    )
+
+
+def _profile(
+    profiler: Profiler, intervals: Array | None, impacts: Array | None, mus: Array | None
+) -> dict[str, Any]:
+    """The fields of the record that take conditional fits."""
+    likelihood, curvature = profiler.best.likelihood, profiler.curvature
+    model, poi, fitted = likelihood.model, likelihood.poi, likelihood.fitted
+    if intervals is None:
+        free = [
+            k for k, p in enumerate(model.parameters) if not p.has_penalty and p.name == p.group
+        ]
+        intervals = np.intersect1d(free, fitted)[:MOST_INTERVALS]
+    without_error = fitted[~curvature.has_error[fitted]][:MOST_INTERVALS]
+    chosen = np.intersect1d([*intervals, *without_error, -1 if poi is None else poi], fitted)
+    found = estimate.profile_intervals(profiler, chosen.astype(int))
+    parameters = tuple(estimate.estimates(profiler, found))
+    if poi is None:
+        return {"parameters": parameters, "scan": None, "impacts": ()}
+
+    scan = estimate.profile_scan(profiler, poi, mus) if mus is None or len(mus) else None
+    ranked = np.setdiff1d(fitted if impacts is None else np.intersect1d(impacts, fitted), poi)
+    if impacts is None and len(ranked) > MOST_IMPACTS:
+        linear = curvature.observed.rows(np.array([poi]), ranked)[0] / profiler.widths[ranked]
+        ranked = ranked[np.argsort(-np.abs(linear), stable=True)[:FEW_IMPACTS]]
+    if curvature.is_undetermined[poi]:
+        ranked = ranked[:0]
+    errors = np.array([parameters[k].error or profiler.widths[k] for k in ranked])
+    changes = estimate.impacts(profiler, poi, ranked, errors)
+    return {"parameters": parameters, "scan": scan, "impacts": tuple(changes)}
+
+
+def _channels(best: BestFit, covariance: FactoredCovariance) -> Iterator[ChannelYields]:
+    """Before the fit, parameters are independent, and free ones have no uncertainty."""
+    likelihood, model = best.likelihood, best.likelihood.model
+    prior = FactoredCovariance.diagonal(covariance.layout, estimate.Constraints.of(model).width)
+    before = predictions(likelihood, likelihood.nominal, prior)
+    after = predictions(likelihood, best.point, covariance)
+    for channel, prefit, postfit in zip(model.channels, before, after, strict=True):
+        yield ChannelYields(
+            name=channel.name,
+            edges=None if channel.edges is None else tuple(channel.edges.tolist()),
+            data=tuple(channel.data.tolist()),
+            dropped=tuple(channel.dropped),
+            signals=tuple(
+                sample.name
+                for sample in channel.samples
+                if any(isinstance(m, NormFactor) and m.name == model.poi for m in sample.modifiers)
+            ),
+            prefit=prefit,
+            postfit=postfit,
+        )
+
+
+def _checked_toys(method: Method | None) -> Toys | None:
+    if method is None:
+        return None
+    if not isinstance(method, Method):
+        raise InputError(f"the method must be Asymptotic() or Toys(), not {method!r}")
+    if method.ensemble != "frequentist":
+        raise InputError("the goodness of fit takes frequentist toys, not hybrid ones")
+    for name in ("statistic", "precision", "max_toys", "runner"):
+        if getattr(method, name, None) is not None:
+            raise InputError(f"a fit takes no {name}; its toys have n_toys, seed and workers")
+    return method if isinstance(method, Toys) else None
+
+
+def _checked_scan(model: Model, scan: Sequence[float] | Array | None) -> Array | None:
+    if scan is None:
+        return None
+    mus = np.unique(finite_numbers(scan, "the scan"))
+    if len(mus) and model.poi is None:
+        raise InputError("the model has no signal, so there is no μ to scan")
+    if len(mus) > MOST_SCAN_POINTS:
+        raise InputError(f"the scan has {len(mus):,} points; the limit is {MOST_SCAN_POINTS:,}")
+    return mus
+
+
+def _select(model: Model, patterns: Names | None) -> Array | None:
+    """The parameters whose own name, or whose modifier's, fits one of the globs."""
+    if patterns is None:
+        return None
+    chosen: list[int] = []
+    for pattern in _as_list(patterns) or ():
+        members = model.groups.get(pattern, ())
+        found = [
+            index
+            for index, p in enumerate(model.parameters)
+            if p.group in members or matches(p.name, pattern) or matches(p.group, pattern)
+        ]
+        if not found:
+            hint = suggest(pattern, [p.group for p in model.parameters])
+            raise InputError(f"no parameter matches '{pattern}'{hint}")
+        chosen += found
+    return np.array(chosen, int)
+
+
+def _as_list(patterns: Names | None) -> list[str] | None:
+    if patterns is None or isinstance(patterns, str):
+        return None if patterns is None else [patterns]
+    if not (isinstance(patterns, Sequence) and all(isinstance(p, str) for p in patterns)):
+        raise InputError(f"expected names or globs of parameters, not {patterns!r:.60}")
+    return list(patterns)

@@ -1,0 +1,40 @@
+"""A model's likelihood in iminuit's hands."""
+
+from typing import TYPE_CHECKING
+
+from sheltie.errors import InputError
+from sheltie.inference.diagnostics.best_fit import free_fitter
+from sheltie.inference.diagnostics.curvature import rough_errors
+from sheltie.model import Model
+
+if TYPE_CHECKING:
+    from iminuit import Minuit
+
+
+def minuit(model: Model) -> "Minuit":
+    """An `iminuit.Minuit` at the initial values, for the deviance of `model` and its gradient.
+
+    It has the parameters' names and bounds, with none on μ. The deviance is −2 ln L up to a
+    constant, so ``errordef`` is 1. Parameters that the model fixes are fixed, and can be given
+    other values; their constraints are not part of the deviance.
+
+    >>> minuit(model).migrad().minos("mu").merrors["mu"]
+    """
+    from iminuit import Minuit
+
+    fitter = free_fitter(model, keep_fixed=True)
+    likelihood, data = fitter.likelihood, fitter.likelihood.observed
+    if not model.parameters:
+        raise InputError("the model has no parameters, and Minuit needs at least one")
+    minimiser = Minuit(
+        lambda point: float(likelihood.deviance(data, point)),
+        likelihood.nominal,
+        grad=lambda point: likelihood.gradient(data, point),
+        name=[parameter.name for parameter in model.parameters],
+    )
+    minimiser.errordef = Minuit.LEAST_SQUARES
+    minimiser.errors = rough_errors(likelihood, likelihood.nominal)
+    minimiser.fixed = True
+    for p in likelihood.fitted.tolist():
+        minimiser.fixed[p], minimiser.limits[p] = False, (fitter.lower[p], fitter.upper[p])
+    return minimiser
