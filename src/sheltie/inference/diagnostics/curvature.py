@@ -98,7 +98,7 @@ def _without_floored_bins(best: BestFit) -> Likelihood:
 def _information(likelihood: Likelihood, layout: Layout, point: Array, least_count: float) -> Arrow:
     """`Likelihood.information` as an arrow."""
     t, n_bins, slopes = likelihood.tables, likelihood.n_bins, likelihood.linearised(point)
-    shared = slopes.rows if n_bins <= t.n_shared else slopes.rows.T  # [bin, shared]
+    shared = (slopes.rows if len(slopes.weight) <= t.n_shared else slopes.rows.T)[:n_bins]
     local, penalties = np.zeros((2, len(point)))
     local[t.parameters["model_index"][t.n_shared : t.n_fitted]] = slopes.local
     local = layout.gather(local)
