@@ -54,7 +54,7 @@ def group() -> None:
 
 def main() -> None:
     """Run the command line as the whole of this process. `group` runs it inside another."""
-    from sheltie.cli.process import starting_quickly, stopping_promptly
+    from sheltie.cli.process import forgiving_streams, starting_quickly, stopping_promptly
 
-    with stopping_promptly(), starting_quickly():
+    with forgiving_streams(), stopping_promptly(), starting_quickly():
         group(prog_name="sheltie")

@@ -50,9 +50,7 @@ class Output:
 
 
 def show_tables(tables: Iterable[Table]) -> None:
-    text = "\n\n".join(table.text() for table in tables)
-    encoding = sys.stdout.encoding  # which may lack σ
-    click.echo(text.encode(encoding, "backslashreplace").decode(encoding))
+    click.echo("\n\n".join(table.text() for table in tables))
 
 
 def show_notes(notes: Iterable[str]) -> None:

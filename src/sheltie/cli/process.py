@@ -21,6 +21,22 @@ _leaving = threading.Lock()
 
 
 @contextmanager
+def forgiving_streams() -> Iterator[None]:
+    """Cope with standard streams that are closed, full, or without Greek letters."""
+    for name in ("stdout", "stderr"):
+        stream = getattr(sys, name) or open(os.devnull, "w")  # noqa: SIM115
+        stream.reconfigure(errors="backslashreplace")
+        setattr(sys, name, stream)
+    try:
+        yield
+    finally:
+        try:
+            sys.stdout.flush()
+        except OSError:  # the write has failed once already, and that was reported
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+@contextmanager
 def starting_quickly() -> Iterator[None]:
     """Spare the time that BLAS takes to start threads, and Python to search imports for garbage."""
     for name in BLAS_THREADS:

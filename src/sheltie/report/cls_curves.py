@@ -40,7 +40,8 @@ def draw_cls_curves(
     axes.annotate(
         f"{100 * cl:g}% CL",
         (0, 1 - cl),
-        xytext=(8, 3),
+        xytext=(8, -3),
+        va="top",
         textcoords="offset points",
         fontsize="small",
     )

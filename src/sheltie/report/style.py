@@ -5,6 +5,7 @@ and saves the result. Write labels in Unicode (μ, σ), and pass users' text thr
 """
 
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 
 FORMATS = (".pdf", ".png", ".svg", ".eps", ".jpg", ".jpeg")
 EXPERIMENTS = {"ATLAS": "ATLAS", "CMS": "CMS", "LHCb": "LHCb2", "ALICE": "ALICE"}
+# The experiments' sizes suit figures of their own size and layout, so they are not taken over.
+LAYOUT = re.compile(r"size|width|pad|^(figure|savefig|legend|lines)\.")
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. For print in grey, give each
 # curve its own dashes or marker too.
@@ -49,13 +52,10 @@ PAPER = {
 
 
 def new_figure(width: float = 6.4, height: float = 4.8) -> "Figure":
-    """An empty figure that pyplot knows nothing of. Inches grow with the style's font."""
-    import matplotlib
-
+    """An empty figure that pyplot knows nothing of, with its size in inches."""
     from sheltie.report.figure import NotebookFigure
 
-    scale = matplotlib.rcParams["font.size"] / PAPER["font.size"]
-    return NotebookFigure(figsize=(width * scale, height * scale), layout="constrained")
+    return NotebookFigure(figsize=(width, height), layout="constrained")
 
 
 def render(
@@ -102,5 +102,6 @@ def _settings(style: str | None) -> list[dict[str, Any]]:
     import mplhep
 
     sheet = getattr(mplhep.style, known[style.casefold()])
+    look = {key: value for key, value in sheet.items() if not LAYOUT.search(key)}
     # Of the experiments' fonts only this one comes with mplhep; the second fills its gaps.
-    return [paper, sheet, {"font.family": ["TeX Gyre Heros", "DejaVu Sans"]}]
+    return [paper, look, {"font.family": ["TeX Gyre Heros", "DejaVu Sans"]}]
