@@ -16,7 +16,7 @@ from sheltie.model.parameters import Parameter, Setting
 from sheltie.model.resolve import OVERRIDES, resolve
 
 
-def rebin(model: Model, n_bins: int, channels: str | Sequence[str] | None = None) -> Model:
+def rebin(model: Model, n_bins: float, channels: str | Sequence[str] | None = None) -> Model:
     """`model` with neighbouring bins merged, so that no channel has more than `n_bins`.
 
     Only the named `channels` are changed, if any are. The numbers of old bins in the new ones

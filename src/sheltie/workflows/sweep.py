@@ -1,0 +1,84 @@
+"""Both limits across a family of models, to see where the asymptotic formulae stop holding."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+from sheltie.errors import InputError
+from sheltie.formats.files import PathLike
+from sheltie.inference.methods import Asymptotic, Toys
+from sheltie.model import Model
+from sheltie.results.sweeps import Sweep
+from sheltie.workflows.points import MAX_POINTS, Point, run_points
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+
+def sweep(
+    family: Callable[..., Model],
+    variables: Mapping[str, Iterable[float]],
+    method: Asymptotic | Toys | None = None,
+    *,
+    cl: float = 0.95,
+    compare: bool = True,
+    workers: int | None = None,
+    output: PathLike | None = None,
+    client: "Client | None" = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> Sweep:
+    """The toy and asymptotic limits, their ratio and the verdict, for each model of a `family`.
+
+    `variables` maps one or two labels to their values. `family` is called with one value of each,
+    in that order, for every combination, and returns the model. A point that fails keeps its
+    error and does not stop the others.
+
+    `Toys`, the default `method`, give both limits, or without `compare` only their own. Each
+    point's seed derives from that of `method` and the point's values, so the result does not
+    depend on the other points or on who computes it. `workers` is the number of cores; with a
+    Dask `client`, its cluster does the work. `output` is a folder to save to and continue from.
+    `progress` is called with the number of points done and the number in all.
+
+    >>> sweep(lambda k: scale_systematics(model, k, "jes"), {"factor on jes": [0, 1, 2, 4]})
+    """
+    if not callable(family):
+        raise InputError(
+            f"the family must be a function that returns a Model, not a {type(family).__name__}"
+        )
+    if not isinstance(variables, Mapping) or len(variables) not in (1, 2):
+        raise InputError("a sweep needs one or two variables, as in {'bins': [1, 2, 4]}")
+    axes = {label: _values_of(label, values) for label, values in variables.items()}
+    points = (_point(family, axes, values) for values in itertools.product(*axes.values()))
+    return run_points(
+        Sweep,
+        points,
+        Toys() if method is None else method,
+        cl=cl,
+        compare=compare,
+        workers=workers,
+        output=output,
+        client=client,
+        progress=progress,
+    )
+
+
+def _values_of(label: str, given: Any) -> list[float]:
+    if not isinstance(given, Iterable) or isinstance(given, str):
+        raise InputError(f"the variable {label!r} needs a list of numbers, not {given!r}")
+    values = list(itertools.islice(given, MAX_POINTS + 1))
+    if not values:
+        raise InputError(f"the variable {label!r} has no values")
+    for value in values:
+        if not (isinstance(value, Real) and math.isfinite(value)):
+            raise InputError(f"the values of {label!r} must be finite numbers, unlike {value!r}")
+    return values
+
+
+def _point(family: Callable[..., Model], labels: Iterable[str], values: tuple[float, ...]) -> Point:
+    # Rounded, so that 0.1 + 0.2 and 0.3 are one point to a saved run.
+    coordinates = {k: float(f"{float(v):z.12g}") for k, v in zip(labels, values, strict=True)}
+    name = " & ".join(f"{label} = {value:.12g}" for label, value in coordinates.items())
+    return Point(name, coordinates, partial(family, *values))
