@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -107,6 +108,10 @@ def command(
     The exit status is 1 if a point has no result.
     """
     present = presentation.prepare(output)
+    if not saved and Path(source.paths[0]).is_dir():
+        raise InputError(
+            f"{source.paths[0]} is a folder: saved results need --saved, and patches --patch"
+        )
     if saved:
         scan = present(_read(source.paths))
     else:

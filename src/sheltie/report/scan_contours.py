@@ -28,6 +28,7 @@ def draw_contours(
     n_panels = len(scan.methods)
     figure = style.new_figure(6.2 * n_panels, 5.6)
     panels = figure.subplots(1, n_panels, sharex=True, sharey=True, squeeze=False)[0]
+    panels[0].set(xscale=scan.scales[0], yscale=scan.scales[1])
     _draw_exclusion(panels[0], scan, interpolate)
     if n_panels > 1:
         _draw_ratio(panels[1], scan, interpolate)
@@ -74,7 +75,7 @@ def _draw_exclusion(axes: Axes, scan: "Scan", interpolate: Interpolate) -> None:
 def _draw_ratio(axes: Axes, scan: "Scan", interpolate: Interpolate) -> None:
     which = headline_limits(scan)[0]
     ratios = np.array([measured(point.ratio, which).value for point in scan.placed], float)
-    reach = max(np.nanmax(np.abs(ratios - 1)), 2 * TOLERANCE)
+    reach = max(1.5 * np.nanmax(np.abs(ratios - 1)), 2 * TOLERANCE)
     x, y, between = interpolate(scan.places, ratios)
     image = axes.pcolormesh(x, y, between, cmap="RdBu", vmin=1 - reach, vmax=1 + reach)
     image.set_rasterized(True)

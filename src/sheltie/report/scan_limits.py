@@ -46,9 +46,7 @@ def draw_limits(scan: "Scan", xlabel: str | None, ylabel: str | None) -> Figure:
     quantity = poi_of(scan) if scan.theory is None else "the cross-section"
     top.set_ylabel(style.literal(ylabel or f"{confidence(scan)} limit on {quantity}"))
     bottom.set_xlabel(style.literal(xlabel or scan.axes[0]))
-    x = scan.places[:, 0]
-    if x[0] > 0 and x[-1] > 100 * x[0] and np.median(x) < x[-1] / 5:
-        top.set_xscale("log")
+    top.set_xscale(scan.scales[0])
     figure.align_ylabels()
     figure.legend(*top.get_legend_handles_labels(), loc="outside upper center", ncols=2)
     return figure

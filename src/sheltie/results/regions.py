@@ -1,38 +1,74 @@
 """Where a quantity known at the points of a scan is negative: in ranges, or within contours.
 
-Between points it is interpolated linearly, which cannot overshoot. Nothing is claimed beyond the
-points, or next to one whose value is NaN.
+Between points it is interpolated linearly, which cannot overshoot; along a variable that is spaced
+by factors, linearly in its logarithm. Nothing is claimed beyond the points, or next to one whose
+value is NaN.
 """
 
 import itertools
-from typing import TypeAlias
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Array: TypeAlias = NDArray[np.float64]
 
 MESH = 301  # lines each way in the mesh on which contours are traced
 
 
+class Scale(NamedTuple):
+    """The way along one variable, from 0 at its `low` end to 1 at its `high` one."""
+
+    low: float
+    high: float
+    is_logarithmic: bool
+
+    @classmethod
+    def of(cls, values: ArrayLike) -> Self:
+        """It is logarithmic if `values` span two decades and crowd at the low end."""
+        distinct = np.unique(np.asarray(values, float))
+        low, high = float(distinct[0]), float(distinct[-1])
+        return cls(low, high, bool(0 < 100 * low <= high and np.median(distinct) < high / 4))
+
+    def share(self, values: ArrayLike) -> Array:
+        straighten = np.log if self.is_logarithmic else np.asarray
+        low, high = straighten([self.low, self.high])
+        return (straighten(np.asarray(values, float)) - low) / (high - low or 1)
+
+    def value(self, shares: ArrayLike) -> Array:
+        if self.is_logarithmic:
+            return self.low * (self.high / self.low) ** np.asarray(shares, float)
+        return self.low + (self.high - self.low) * np.asarray(shares, float)
+
+
+def interpolate(at: ArrayLike, x: ArrayLike, values: ArrayLike) -> Array:
+    """The `values`, known at the rising `x`, in between."""
+    scale = Scale.of(x)
+    return np.interp(scale.share(at), scale.share(x), np.asarray(values, float))
+
+
 def negative_ranges(x: Array, values: Array) -> list[tuple[float, float]]:
     """The ranges of the rising `x` in which `values` are below zero."""
+    scale = Scale.of(x)
 
     def edge(inside: int, outside: int) -> float:
         if not 0 <= outside < len(x) or np.isnan(values[outside]):
             return float(x[inside])
-        share = values[inside] / (values[inside] - values[outside])
-        return float(x[inside] + share * (x[outside] - x[inside]))
+        start, end = scale.share(x[[inside, outside]])
+        part = values[inside] / (values[inside] - values[outside])
+        return float(scale.value(start + part * (end - start)))
 
-    runs = [
-        list(run) for below, run in itertools.groupby(range(len(x)), (values < 0).item) if below
-    ]
+    groups = itertools.groupby(range(len(x)), lambda k: values[k] < 0)
+    runs = [list(run) for is_negative, run in groups if is_negative]
     return [(edge(run[0], run[0] - 1), edge(run[-1], run[-1] + 1)) for run in runs]
 
 
 def spans_area(places: Array) -> bool:
     """Whether the `places` [point, 2] do not all lie on one line."""
-    return bool(np.linalg.matrix_rank(_unit(places) - _unit(places)[0], tol=1e-6) == 2)
+    if len(places) < 3:
+        return False
+    unit = _in_unit_square(places)
+    return bool(np.linalg.matrix_rank(unit - unit[0], tol=1e-6) == 2)
 
 
 def on_mesh(places: Array, values: Array) -> tuple[Array, Array, Array]:
@@ -40,10 +76,8 @@ def on_mesh(places: Array, values: Array) -> tuple[Array, Array, Array]:
     from scipy.interpolate import LinearNDInterpolator
 
     steps = np.linspace(0, 1, MESH)
-    x, y = (
-        low + steps * (high - low) for low, high in zip(places.min(0), places.max(0), strict=True)
-    )
-    return x, y, LinearNDInterpolator(_unit(places), values)(*np.meshgrid(steps, steps))
+    x, y = (Scale.of(column).value(steps) for column in places.T)
+    return x, y, LinearNDInterpolator(_in_unit_square(places), values)(*np.meshgrid(steps, steps))
 
 
 def zero_contours(places: Array, values: Array) -> list[Array]:
@@ -54,6 +88,6 @@ def zero_contours(places: Array, values: Array) -> list[Array]:
     return [np.asarray(line, float) for line in lines]
 
 
-def _unit(places: Array) -> Array:
-    """`places` within the unit square, so that the triangles do not depend on units."""
-    return (places - places.min(0)) / np.ptp(places, axis=0)
+def _in_unit_square(places: Array) -> Array:
+    """So that the triangles do not depend on the units of the variables."""
+    return np.transpose([Scale.of(column).share(column) for column in places.T])

@@ -74,7 +74,7 @@ class Scan(PointResults):
             return self.chosen_axes
         seen = {v: {p.coordinates[v] for p in self._having([v])} for v in self.variables}
         varying = tuple(v for v in seen if len(seen[v]) > 1) or self.variables[:1]
-        if len(varying) == 2 and not _spans_area(self._having(varying), varying):
+        if len(varying) == 2 and not regions.spans_area(_places(self._having(varying), varying)):
             return varying[:1]
         return varying
 
@@ -88,6 +88,11 @@ class Scan(PointResults):
         """The coordinates of the `placed` points, as [point, axis]."""
         return _places(self.placed, self.axes)
 
+    @property
+    def scales(self) -> list[str]:
+        """For each axis, whether it is interpolated and drawn as ``linear`` or ``log``."""
+        return ["log" if regions.Scale.of(v).is_logarithmic else "linear" for v in self.places.T]
+
     def require_axes(self, wanted: int | None = None) -> None:
         """Raise InputError unless the points form a line or a plane, with `wanted` axes."""
         axes = ", ".join(self.axes)
@@ -95,9 +100,11 @@ class Scan(PointResults):
             raise InputError("the points have no coordinates, such as a mass, to show them over")
         if len(self.axes) > 2 or len(set(self.axes)) < len(self.axes):
             raise InputError(f"the points vary in {axes}; choose one or two as the axes")
+        if not self.placed:
+            raise InputError(f"no point has a value for each of {axes}; choose the axes")
         if len(np.unique(self.places, axis=0)) < len(self.places):
             raise InputError(f"several points have the same {axes}; keep one of each by name")
-        if len(self.axes) == 2 and not _spans_area(self.placed, self.axes):
+        if len(self.axes) == 2 and not regions.spans_area(self.places):
             raise InputError(f"the points lie on one line in {axes}; choose one axis")
         if wanted not in (None, len(self.axes)):
             kind = "contours" if len(self.axes) == 2 else "excluded ranges"
@@ -142,7 +149,7 @@ class Scan(PointResults):
             return regions.negative_ranges(x, logarithms)
         # The prediction may be known between the points too.
         finer = np.union1d(x, np.clip(self.theory.values, x[0], x[-1]))
-        margins = np.interp(finer, x, logarithms - np.log(self.unit))
+        margins = regions.interpolate(finer, x, logarithms - np.log(self.unit))
         margins += np.log(self.theory.normalisation(finer) / self.theory.at(finer))
         return regions.negative_ranges(finer, margins)
 
@@ -212,8 +219,3 @@ class Scan(PointResults):
 
 def _places(points: Sequence[PointResult], axes: Sequence[str]) -> Array:
     return np.array([[point.coordinates[v] for v in axes] for point in points], float)
-
-
-def _spans_area(points: Sequence[PointResult], axes: Sequence[str]) -> bool:
-    places = _places(points, axes)
-    return len(points) > 2 and bool(np.ptp(places, axis=0).all()) and regions.spans_area(places)

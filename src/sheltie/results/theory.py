@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from sheltie.errors import InputError
+from sheltie.results.regions import interpolate
 
 
 @dataclass(frozen=True)
@@ -42,8 +43,7 @@ class Theory:
 
     def at(self, values: ArrayLike) -> NDArray[np.float64]:
         """The cross-section at `values`, with its logarithm interpolated linearly."""
-        logarithms = np.log(self.cross_sections)
-        return np.exp(np.interp(np.asarray(values, float), self.values, logarithms))
+        return np.exp(interpolate(values, self.values, np.log(self.cross_sections)))
 
     def normalisation(self, values: ArrayLike) -> NDArray[np.float64]:
         """The cross-section that μ = 1 stands for at `values`."""

@@ -25,7 +25,7 @@ def read_theory(path: PathLike, *, reference: float | None = None) -> Theory:
             if len(cells) == 2 and numbers[0] is not None and numbers[1] is not None:
                 values.append(numbers[0])
                 cross_sections.append(numbers[1])
-            elif cells and not values and numbers[0] is None and not cells[0][0].isdigit():
+            elif cells and not values and numbers[0] is None and not cells[0][:1].isdigit():
                 variable = cells[0]
             elif cells:
                 raise InputError(
@@ -40,5 +40,8 @@ def read_theory(path: PathLike, *, reference: float | None = None) -> Theory:
 def _cells(line: str) -> list[str]:
     delimiter = next((mark for mark in ";\t," if mark in line), " ")
     # No real line is as long as the csv module's limit, which is 128 kB.
-    row = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True), [])
-    return [cell.strip() for cell in row if cell.strip()]
+    row = next(csv.reader([line[:10_000].strip()], delimiter=delimiter, skipinitialspace=True), [])
+    cells = [cell.strip() for cell in row]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
