@@ -54,7 +54,7 @@ def draw_sweeps(series: Sequence[Series], tolerance: float) -> "Figure":
     if all(len(s.results.failed) == len(s.results.points) for s in series):
         raise ComputationError("no point of the sweep has a result, so there is nothing to plot")
     which = f"{series[0].which} " if len({s.which for s in series}) == 1 else ""
-    label = f"{which}{100 * results.settings['cl']:g}% CLs limit on {literal(poi_of(results))}"
+    label = f"{which}limit on {literal(poi_of(results))}\n({100 * results.settings['cl']:g}% CLs)"
     has_ratio = any(len(s.results.methods) > 1 for s in series)
     draw = _draw_curves if len(results.variables) == 1 else _draw_maps
     return draw(series, label, tolerance if has_ratio else None)
@@ -85,7 +85,8 @@ def _draw_curves(series: Sequence[Series], label: str, tolerance: float | None) 
     methods = tuple({method: None for s in series for method in s.results.methods})
     key = {"toys": "markers: toys", "asymptotic": "lines: asymptotic"}
     panels[0].set_title(", ".join(key[m] for m in methods), loc="right", fontsize="small")
-    figure.legend(handles=handles, loc="outside upper center", ncols=2, handlelength=3)
+    if len(series) > 1 or series[0].label != series[0].which:
+        figure.legend(handles=handles, loc="outside upper center", ncols=2, handlelength=3)
     limits = [s.grid(method)[0] for s in series for method in methods]
     panels[0].set(ylabel=label, yscale=_scale_for(np.concatenate(limits)))
     panels[-1].set_xlabel(literal(series[0].results.variables[0]))
@@ -110,7 +111,7 @@ def _draw_maps(series: Sequence[Series], label: str, tolerance: float | None) ->
     every = np.concatenate(limits, axis=None)
     scale = LogNorm if _scale_for(every) == "log" else Normalize
     methods = " or ".join({s.results.methods[0]: None for s in series})
-    rows = [(limits, scale(np.nanmin(every), np.nanmax(every)), f"{label}\n({methods})", "#.3g")]
+    rows = [(limits, scale(np.nanmin(every), np.nanmax(every)), f"{methods}: {label}", "#.3g")]
     if tolerance:
         ratios = [s.grid("ratio")[0] for s in series]
         reach = np.nanmax(np.abs(np.concatenate(ratios, axis=None) - 1), initial=2 * tolerance)
