@@ -3,7 +3,7 @@
 import math
 import textwrap
 from itertools import combinations
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 MOST_CHANNELS = 40
 LEAST_P = 1e-12  # that the axis shows
-DATA = {"color": style.BLACK, "label": "data", "zorder": 5}
+DATA: dict[str, Any] = {"color": style.BLACK, "label": "data", "zorder": 5}
 
 
 def draw_shifts(result: "Shifts | Wilks") -> "Figure":

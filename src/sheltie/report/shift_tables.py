@@ -60,7 +60,11 @@ def wilks_tables(result: "Wilks") -> list[Table]:
 def channels_table(result: "LeaveOneOut", most: int | None = None) -> Table:
     """Each channel's test, and what the smallest p-value means among so many."""
     shown, has_toys = result.channels[:most], result.toys is not None
+    header = ["without", "χ²", "ndof", "asymptotic p", *["toy p"] * has_toys]
     rows = [[c.name, c.chi2, c.ndof, c.asymptotic.p, *[_toy_p(c.toys)] * has_toys] for c in shown]
+    if any(channel.caution for channel in shown):
+        header.append("caution")
+        rows = [[*row, channel.caution or ""] for row, channel in zip(rows, shown, strict=True)]
     chances = [f"at most {result.asymptotic.p:.2g} asymptotically"] if result.asymptotic else []
     chances += [f"{_toy_p(result.toys)} by toys"] * has_toys
     footer = [f"{n} more have larger p-values." for n in [len(result.channels) - len(shown)] if n]
@@ -69,9 +73,7 @@ def channels_table(result: "LeaveOneOut", most: int | None = None) -> Table:
         f"{len(result.channels)} is as discrepant as '{shown[0].name}' is {' and '.join(chances)}."
     )
     title = f"Leaving out one channel at a time{_toy_details(result)}"
-    return Table(
-        title, ["without", "χ²", "ndof", "asymptotic p", *["toy p"] * has_toys], rows, footer
-    )
+    return Table(title, header, rows, footer)
 
 
 def _parameters_table(
@@ -111,7 +113,7 @@ def _directions_table(result: "Shifts") -> Table:
         rows.append([k + 1, direction.width, pull, leading])
     title = "The most likely directions of shift"
     title += f" ({len(rows)} of {result.ndof})" if result.ndof > len(rows) else ""
-    return Table(title, ["", "width", "pull", "a shift of 1σ moves"], rows)
+    return Table(title, ["direction", "width", "pull", "a shift of 1σ moves"], rows)
 
 
 def _test_table(title: str, result: "Shifts | Wilks", footer: list[str]) -> Table:
@@ -135,15 +137,17 @@ def _toy_details(result: "TailRecord") -> str:
 
 
 def _toy_p(tail: "ToyTail | None") -> Cell:
-    return None if tail is None or tail.p_error is None else _measured(tail.p, tail.p_error)
+    if tail is None or tail.p_error is None:
+        return None
+    return _measured(tail.p, tail.p_error) if tail.p else f"below {min(3 / tail.n_toys, 1):.2g}"
 
 
 def _measured(value: float | None, error: float) -> Cell:
     return None if value is None else Measured(value, error)
 
 
-def _signed(pull: float) -> float:
-    return round(pull, 2) + 0.0
+def _signed(pull: float) -> Cell:
+    return f"{round(pull, 2) + 0.0:+.2f}"
 
 
 def _some(items: Sequence[str]) -> str:

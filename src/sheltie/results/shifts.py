@@ -88,13 +88,14 @@ class Direction:
 
 @dataclass(frozen=True)
 class ChannelShift:
-    """The test of the shift when only the channel `name` is dropped."""
+    """The test of the shift when only the channel `name` is dropped, and any `caution` on it."""
 
     name: str
     chi2: float
     ndof: int
     asymptotic: AsymptoticTail
-    toys: ToyTail | None = None
+    toys: ToyTail | None
+    caution: str | None
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

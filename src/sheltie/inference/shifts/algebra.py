@@ -96,7 +96,8 @@ def subset_shift(
     Args:
         tolerance: How far each fit may be from its minimum, in standard deviations. Its square
             times the diagonals of both covariances is added to V. The paper uses 0.05.
-        cutoff: Leave out the directions narrower than this fraction of the widest.
+        cutoff: Leave out the directions narrower than this fraction of the widest, or than its
+            square.
         max_ndof: Keep no more directions than this: the number of data points left out, say.
     """
     (full, subset), notes = in_common([full, subset])
@@ -163,7 +164,7 @@ def find_directions(
     """
     variances, axes = _spectrum(covariance, wider)
     widths = np.sqrt(np.maximum(variances, 0))
-    n_wide = np.count_nonzero(widths > max(cutoff * widths.max(initial=0), LEAST_WIDTH))
+    n_wide = np.count_nonzero(widths > max(cutoff * widths.max(initial=cutoff), LEAST_WIDTH))
     widths, axes = widths[:n_wide][:max_ndof], axes[:n_wide][:max_ndof]
     vectors = widths[:, None] * axes @ wider
     signs = _signs(vectors / (np.sqrt(np.diag(wider)) + 1e-150))[:, None]

@@ -79,8 +79,8 @@ class Calibration:
     def tail(self, test: int = 0, *, is_blinded: bool = False) -> ToyTail:
         """The fraction of toys at or above the data in one test."""
         p, error = tail_fraction(int(self.n_in_tail[test]), self.n_toys)
-        shown = (None, None) if is_blinded else (p, error)
-        return ToyTail(*shown, self.n_toys, self.n_failed, self.seed)
+        toys = (self.n_toys, self.n_failed, self.seed)
+        return ToyTail(None, None, *toys) if is_blinded else ToyTail(p, error, *toys)
 
     def sigma(self) -> list[float | None]:
         """The standard deviation of each parameter's shift, if there were toys."""

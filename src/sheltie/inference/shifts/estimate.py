@@ -68,6 +68,9 @@ class Estimate:
 def in_common(estimates: Sequence[Estimate]) -> tuple[list[Estimate], list[str]]:
     """The `estimates` of the parameters that all of them have, and a note on any others."""
     shared = set.intersection(*(set(estimate.names) for estimate in estimates))
+    unnamed = [e.names for e in estimates if e.names == tuple(map(str, range(len(e.names))))]
+    if len(set(unnamed)) > 1:
+        raise InputError("estimates of different lengths need names, by which they are matched")
     if not shared:
         raise InputError("the estimates have no parameter in common; they are matched by name")
     names = [name for name in estimates[0].names if name in shared]

@@ -15,7 +15,7 @@ from sheltie.inference.shifts import calibration as toys
 from sheltie.inference.shifts.algebra import chi2_tail, extension_shift
 from sheltie.inference.shifts.calibration import Calibration, Outcomes
 from sheltie.inference.shifts.estimate import listed
-from sheltie.inference.shifts.information import Information, Precision, check_size
+from sheltie.inference.shifts.information import Information, Precision, check_size, one_blas_thread
 from sheltie.inference.shifts.selection import bins_in_use
 from sheltie.inference.shifts.subset import cautions_on, estimate_of, names_of
 from sheltie.model import Array, Model, Setting
@@ -23,6 +23,7 @@ from sheltie.model.names import matches, suggest
 from sheltie.results.shifts import AsymptoticTail, ExtensionShift, Wilks
 
 
+@one_blas_thread()
 def wilks(
     model: Model,
     method: Asymptotic | Toys,
@@ -136,7 +137,8 @@ def _fixed_values(
 ) -> dict[str, float]:
     if not (isinstance(restrict, Mapping) and restrict):
         raise InputError("restrict must give names and values, such as {'mu': 0}")
-    groups, fixed = {p.name: p.group for p in model.parameters}, {}
+    groups = {p.name: p.group for p in model.parameters}
+    fixed: dict[str, float] = {}
     for pattern, value in restrict.items():
         chosen = [n for n in names if matches(n, str(pattern)) or matches(groups[n], str(pattern))]
         if not chosen:

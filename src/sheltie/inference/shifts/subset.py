@@ -15,6 +15,7 @@ from sheltie.model import Array
 OTHER_MINIMUM = 1e-3  # a difference in deviance that tells two minima apart
 ON_BOUND = 1e-6
 FEW_EVENTS = 5
+NOT_QUADRATIC = 0.25  # the share of a rise in deviance that the information may miss
 # The most multiply-adds to spend on the information at each toy's own best fit: about 20 ms.
 MOST_WORK_PER_TOY = 3e8
 
@@ -80,11 +81,17 @@ class Subset:
         return found._replace(projection=found.projection @ basis)
 
     def cautions(self) -> Iterator[str]:
-        """Reasons to doubt the χ² law, beyond those that the full fit gives."""
+        """Reasons to doubt the χ² law."""
+        yield from cautions_on(self.full, self.is_dropped)
         if names := set(on_bounds(self.fit, self.measured)) - set(on_bounds(self.full)):
             yield f"the subset's fit has {listed(sorted(names))} on a bound"
         if self.has_other_minimum:
-            yield "the subset's likelihood has several minima"
+            yield "the subset has several minima"
+        likelihood, information = self.fit.likelihood, self.information.of(~self.is_dropped)
+        rise = likelihood.deviance(likelihood.observed, self.full.point) - self.fit.deviance
+        shift = (self.fit.point - self.full.point)[likelihood.fitted]
+        if self.ndof and abs(shift @ information.matrix @ shift - rise) > 1 + NOT_QUADRATIC * rise:
+            yield "the likelihood is far from quadratic"
 
 
 def cautions_on(fit: BestFit, bins: Array) -> Iterator[str]:
@@ -93,7 +100,7 @@ def cautions_on(fit: BestFit, bins: Array) -> Iterator[str]:
         yield f"the fit has {listed(names)} on a bound"
     least = fit.likelihood.yields(fit.point)[bins].min()
     if least < FEW_EVENTS:
-        yield f"a bin expects only {max(least, 0):.2g} events"
+        yield f"a bin expects only {round(max(least, 0), 3):.2g} events"
 
 
 def on_bounds(fit: BestFit, among: Array | None = None) -> list[str]:

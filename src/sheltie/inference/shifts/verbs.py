@@ -12,9 +12,9 @@ from sheltie.inference.shifts import calibration as toys
 from sheltie.inference.shifts.algebra import check_fraction, chi2_tail, subset_shift
 from sheltie.inference.shifts.calibration import Calibration, Outcomes
 from sheltie.inference.shifts.estimate import listed
-from sheltie.inference.shifts.information import Information, check_size
+from sheltie.inference.shifts.information import Information, check_size, one_blas_thread
 from sheltie.inference.shifts.selection import Selection, bins_in_use, describe, select, without
-from sheltie.inference.shifts.subset import Subset, cautions_on, is_cheap_per_toy, names_of
+from sheltie.inference.shifts.subset import Subset, is_cheap_per_toy, names_of
 from sheltie.model import Array, Model
 from sheltie.results.shifts import (
     AsymptoticTail,
@@ -27,12 +27,13 @@ from sheltie.results.shifts import (
 
 CUTOFF = 0.05
 MOST_DIRECTIONS = 20  # that a result lists
-MOST_CHANNELS_UNASKED = 64
+MOST_CHANNELS_UNASKED = 24
 SHARED_INFORMATION = (
     "The model is large, so the toys use the covariances at the data's best fit, not at their own."
 )
 
 
+@one_blas_thread()
 def shifts(
     model: Model,
     method: Asymptotic | Toys,
@@ -111,6 +112,7 @@ def shifts(
     )
 
 
+@one_blas_thread()
 def leave_one_out(
     model: Model,
     method: Asymptotic | Toys,
@@ -158,11 +160,10 @@ def _leave_one_out(
     chi2 = np.array([subset.chi2 for subset in subsets.values()])
     ndof = np.array([subset.ndof for subset in subsets.values()])
     local = [chi2_tail(*test) for test in zip(chi2, ndof, strict=True)]
-    bound = min(1.0, max(np.count_nonzero(ndof), 1) * local[0])
-    cautions = list(cautions_on(full, bins_in_use(model)))
-    if doubtful := [name for name, subset in subsets.items() if any(subset.cautions())]:
-        cautions.append(f"a bound or a second minimum is met without {listed(doubtful)}")
-    notes += toys.notes_on_cautions(cautions)
+    bound = min(1.0, max(int(np.count_nonzero(ndof)), 1) * local[0])
+    cautions = ["; ".join(subset.cautions()) or None for subset in subsets.values()]
+    if doubtful := [name for name, caution in zip(subsets, cautions, strict=True) if caution]:
+        notes += toys.notes_on_cautions([f"see the cautions for {listed(doubtful, 3)}"])
 
     tails: list = [None] * (len(subsets) + 1)
     if isinstance(method, Toys):
@@ -178,13 +179,13 @@ def _leave_one_out(
         tails = [calibration.tail(test) for test in range(len(tails))]
         notes += toys.notes_on_tail(method, tails[-1])
         notes += [] if is_cheap_per_toy(full.likelihood) else [SHARED_INFORMATION]
-    columns = (chi2.tolist(), ndof.tolist(), map(AsymptoticTail, local), tails)
+    columns = (chi2.tolist(), ndof.tolist(), map(AsymptoticTail, local), tails, cautions)
     return LeaveOneOut(
         digest=model.digest,
         settings=_settings(model, method, cutoff),
         notes=tuple(notes),
         channels=tuple(map(ChannelShift, subsets, *columns)),
-        asymptotic=AsymptoticTail(float(bound)),
+        asymptotic=AsymptoticTail(bound),
         toys=tails[-1],
     )
 
@@ -264,13 +265,12 @@ def _notes_on_subset(subset: Subset, unmeasured: list[str], cutoff: float) -> li
         notes.append(f"The subset cannot measure {listed(unmeasured)}: left out, with no shift.")
     if n_narrow := subset.rank - subset.ndof:
         notes.append(
-            f"The χ² leaves out {n_narrow} of {subset.rank} directions, which are narrower than "
-            f"{cutoff:g} of the widest."
+            f"The χ² leaves out {n_narrow} of {subset.rank} directions, which are too narrow "
+            f"for the cutoff of {cutoff:g}."
         )
     if not subset.ndof:
         notes.append(
             "The dropped bins add nothing on the parameters that the subset measures, so there "
             "is nothing to test."
         )
-    cautions = [*cautions_on(subset.full, subset.is_dropped), *subset.cautions()]
-    return notes + toys.notes_on_cautions(cautions)
+    return notes + toys.notes_on_cautions(subset.cautions())
