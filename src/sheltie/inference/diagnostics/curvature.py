@@ -20,6 +20,7 @@ from sheltie.model import Array
 STEP = 1e-5  # standard deviations; a parameter this near to a bound is on it
 FLAT = 1e-12  # an eigenvalue of the information, scaled to a unit diagonal, that counts as zero
 LEAST_CURVATURE = 1e-4  # as a share of the expected one
+CLEARANCE = 3 * KINK_WIDTH  # this near to a kink, derivatives are taken beside it
 NO_EFFECT = 1e-8  # the change of D over a parameter's whole range
 
 
@@ -51,6 +52,11 @@ def curvature_at(best: BestFit) -> Curvature:
         np.minimum(point - fitter.lower, fitter.upper - point) <= STEP * scale
     )
 
+    has_kink = likelihood.tables.parameters["has_kink"][likelihood.position] > 0
+    is_on_kink = has_kink & is_fitted & ~is_on_bound & (np.abs(point) < CLEARANCE)
+    point = np.where(is_on_kink, np.where(point < -1e-9, -CLEARANCE, CLEARANCE), point)
+    data = _data_following(likelihood, best.point, point)
+
     information = _information(likelihood, layout, point, least_count=1e-12)
     has_effect = (
         information.diagonal * np.minimum(fitter.upper - fitter.lower, 1e20) ** 2 > NO_EFFECT
@@ -59,11 +65,9 @@ def curvature_at(best: BestFit) -> Curvature:
     expected, flat = information.restricted(is_free).invert(_invert_where_possible)
     is_degenerate = is_free & (flat.errors * np.sqrt(information.diagonal) > 1e-6)
 
-    has_kink = likelihood.tables.parameters["has_kink"][likelihood.position] > 0
-    clearance = 2 * (KINK_WIDTH + STEP * expected.errors)
-    is_on_kink = has_kink & is_free & (np.abs(point) < clearance)
-    beside = _moved(point, expected, is_on_kink, np.where(point < 0, -clearance, clearance))
-    relative, replaced = _second_derivatives(likelihood, beside, expected).invert(_invert_or_one)
+    relative, replaced = _second_derivatives(likelihood, data, point, expected).invert(
+        _invert_or_one
+    )
     n_directions = expected.factor.any(axis=0).sum() + expected.roots.any(axis=1).sum()
     return Curvature(
         observed=relative.transformed(expected),
@@ -80,7 +84,7 @@ def curvature_at(best: BestFit) -> Curvature:
 def rough_errors(likelihood: Likelihood, point: Array) -> Array:
     """Each parameter's error with all others held, or its declared range if that is smaller."""
     diagonal = _information(likelihood, Layout.of(likelihood), point, least_count=0.5).diagonal
-    ranges = np.array([p.bounds[1] - p.bounds[0] for p in likelihood.model.parameters])
+    ranges = np.array([p.bounds[1] - p.bounds[0] for p in likelihood.model.parameters], float)
     if likelihood.poi is not None:
         ranges[likelihood.poi] = np.inf
     errors = np.minimum(np.where(diagonal > 1e-40, diagonal + 1e-300, 1.0) ** -0.5, ranges)
@@ -113,15 +117,16 @@ def _information(likelihood: Likelihood, layout: Layout, point: Array, least_cou
     )
 
 
-def _second_derivatives(likelihood: Likelihood, point: Array, basis: FactoredCovariance) -> Arrow:
+def _second_derivatives(
+    likelihood: Likelihood, data: Array, point: Array, basis: FactoredCovariance
+) -> Arrow:
     """½ ∂²D along the directions of `basis`. One pair of gradients serves a row of every block."""
     layout = basis.layout
 
     def bends(directions: Array) -> Array:
         """½ ∂²D × direction, as [parameter, direction]."""
         above, below = (
-            likelihood.gradient(likelihood.observed, point + side * STEP * directions)
-            for side in (1, -1)
+            likelihood.gradient(data, point + side * STEP * directions) for side in (1, -1)
         )
         return (above - below).T / (4 * STEP)
 
@@ -134,18 +139,22 @@ def _second_derivatives(likelihood: Likelihood, point: Array, basis: FactoredCov
     return Arrow(layout, (head + head.T) / 2, cross, (blocks + blocks.mT) / 2)
 
 
-def _moved(point: Array, covariance: FactoredCovariance, is_moved: Array, to: Array) -> Array:
-    """`point` with some parameters taken `to` other values, and the rest following them."""
-    if not (moved := np.flatnonzero(is_moved)).size:
-        return point
-    rows = covariance.rows(moved)
-    return point + np.linalg.lstsq(rows[:, moved], (to - point)[moved])[0] @ rows
+def _data_following(likelihood: Likelihood, point: Array, moved: Array) -> Array:
+    """Data that have the same ratio to the yields at `moved` as the observed ones at `point`.
+
+    With many events even a small move would otherwise leave residuals that bend the deviance.
+    """
+    before, after = likelihood.yields(np.array([point, moved]))
+    data, is_positive = likelihood.observed.copy(), (before > 0) & (after > 0)
+    data[: likelihood.n_bins][is_positive] *= after[is_positive] / before[is_positive]
+    return data
 
 
 def _invert_where_possible(matrices: Array, diagonal: Array) -> tuple[Array, Array]:
     """The pseudo-inverse, which gives the right errors for all that is determined."""
     unit = np.where(diagonal > 0, diagonal + 1e-300, np.inf)[..., None] ** -0.5
-    values, vectors = np.linalg.eigh(matrices * unit * unit.mT)
+    # The flat directions come last, where a block has its empty slots.
+    values, vectors = (part[..., ::-1] for part in np.linalg.eigh(matrices * unit * unit.mT))
     is_flat = values[..., None, :] < FLAT
     widths = np.maximum(values, FLAT)[..., None, :] ** -0.5
     return unit * vectors * widths * ~is_flat, unit * vectors * is_flat
