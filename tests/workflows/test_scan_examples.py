@@ -81,10 +81,14 @@ def test_erjr_gives_the_reference_limits(corpus):
 
 def test_without_background_the_toys_exclude_no_less_than_three_events(corpus, tmp_path):
     config = write_config("collie-hnl-histograms", corpus, tmp_path)
-    result = scan(config)
-    assert len(result.points) == 11
-    for point in sheltie.list_signals(config):
-        samples = point.load().channels[0].samples
+    assert len(scan(config, precision=0.1).points) == 11
+    # Without nuisances L(μ) / L(0) ≥ exp(−μs) for any data, and so is CLs.
+    models = {point.name: point.load().stat_only() for point in sheltie.list_signals(config)}
+    fixed = [sheltie.Point(name, {}, model.stat_only) for name, model in models.items()]
+    events = []
+    for point in sheltie.scan(fixed, Toys(seed=1, precision=0.02)).points:
+        samples = models[point.name].channels[0].samples
         signal = sum(sample.yields.sum() for sample in samples if sample.name == "signal")
-        toys = result[point.name].toys
-        assert signal * (toys.expected[0] + 4 * toys.expected_error[0]) > math.log(20)
+        events.append(signal * point.toys.expected[0])
+        assert events[-1] + 4 * signal * point.toys.expected_error[0] > math.log(20)
+    assert min(events) == pytest.approx(math.log(20), rel=0.05)

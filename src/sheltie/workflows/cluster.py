@@ -1,7 +1,7 @@
 """Running points and blocks of toys on a Dask cluster.
 
 A point starts as one task. If it outlasts its allowance, the task returns the blocks that it has
-finished, and the client leads the point on with one task for each further block. So quick points
+finished, and the client leads the point on with tasks of further blocks. So quick points
 cost the scheduler little, slow ones use the whole cluster, and workers need no shared files.
 """
 

@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakSet
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from sheltie.inference.tally import Tally
 
 TASKS_PER_THREAD = 3  # in flight, so that no worker waits for the client
+LONGEST_TASK = 2.0  # seconds; each task costs the scheduler and the client a few milliseconds
 RECOUNT = 2.0  # seconds between looks at the size of the cluster
 
 
@@ -92,7 +94,7 @@ class Cluster:
 
     @contextmanager
     def runner(self) -> Iterator["_BlockTasks"]:
-        """A runner that makes each block a task. Workers keep its experiments until the end."""
+        """A runner that makes tasks of blocks. Workers keep its experiments until the end."""
         runner = _BlockTasks(self)
         try:
             yield runner
@@ -106,16 +108,31 @@ class _BlockTasks:
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
         self.sent: dict[str, str] = {}  # by its key, an experiment's name on the workers
+        self._seconds, self._fits = 0.0, 0  # of the tasks so far
 
     def run(self, experiment: "Experiment", blocks: Sequence["Block"]) -> Iterator[list["Tally"]]:
         cluster, pending = self.cluster, deque[Future]()
-        for block in blocks:
+        for batch in self._batches(blocks):
             name = self.sent.get(experiment.key) or self._send(experiment)
-            pending.append(cluster.submit("block", partial(_run_block, name, block)))
+            pending.append(cluster.submit("blocks", partial(_run_blocks, name, batch)))
             while len(pending) > cluster.room:
-                yield cluster.result(pending.popleft())
+                yield from self._collect(pending.popleft())
         while pending:
-            yield cluster.result(pending.popleft())
+            yield from self._collect(pending.popleft())
+
+    def _batches(self, blocks: Sequence["Block"]) -> list[Sequence["Block"]]:
+        """As few tasks as give each thread an equal share, unless that makes them very long."""
+        n_tasks, n_threads = len(blocks), self.cluster.n_threads
+        if self._fits and blocks:
+            seconds = _n_fits(blocks) * self._seconds / self._fits
+            n_tasks = min(n_tasks, n_threads * (int(seconds / LONGEST_TASK / n_threads) + 1))
+        edges = [k * len(blocks) // n_tasks for k in range(n_tasks)]
+        return [blocks[start:end] for start, end in pairwise([*edges, len(blocks)])]
+
+    def _collect(self, future: Future) -> list[list["Tally"]]:
+        seconds, n_fits, results = self.cluster.result(future)
+        self._seconds, self._fits = self._seconds + seconds, self._fits + n_fits
+        return results
 
     def _send(self, experiment: "Experiment") -> str:
         name = self.sent[experiment.key] = f"sheltie-{uuid.uuid4().hex}"
@@ -142,10 +159,15 @@ class _Parcel(WorkerPlugin):
         return pickle.loads(self.packed)
 
 
-def _run_block(name: str, block: "Block") -> list["Tally"]:
-    parcel = get_worker().plugins[name]
+def _run_blocks(name: str, blocks: Sequence["Block"]) -> tuple[float, int, list[list["Tally"]]]:
+    parcel, start = get_worker().plugins[name], time.thread_time()
     assert isinstance(parcel, _Parcel)
-    return parcel.experiment.run(block)
+    results = [parcel.experiment.run(block) for block in blocks]
+    return time.thread_time() - start, _n_fits(blocks), results
+
+
+def _n_fits(blocks: Sequence["Block"]) -> int:
+    return sum(block.n_toys * len(block.path) for block in blocks)
 
 
 def _checked(version: str, task: Callable[[], Any]) -> Any:
