@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from sheltie.results.shifts import LeaveOneOut, Scatter, Shifts, Wilks
 
 MOST_CHANNELS = 40
+FAR = 10  # widths; a toy beyond would squeeze the others into a dot
 LEAST_P = 1e-12  # that the axis shows
 DATA: dict[str, Any] = {"color": style.BLACK, "label": "data", "zorder": 5}
 
@@ -69,14 +70,18 @@ def _draw_pair(
     axes: "Axes", scatter: "Scatter", pair: list[int], observed: list[float | None]
 ) -> None:
     if scatter.shifts:
-        toys = np.array(scatter.shifts)[:, pair].T
-        axes.plot(*toys, "o", color=style.BLUE, markersize=3, alpha=0.7, label="toys")
+        toys = np.array(scatter.shifts)
+        is_near = (toys**2 < FAR**2 * np.diag(scatter.covariance)).all(axis=1)
+        n_far = np.count_nonzero(~is_near)
+        label = f"toys ({n_far} of {len(toys)} beyond {FAR}σ)" if n_far else "toys"
+        near = toys[is_near][:, pair].T
+        axes.plot(*near, "o", color=style.BLUE, markersize=3, alpha=0.7, label=label)
     variances, axes_of_ellipse = np.linalg.eigh(np.array(scatter.covariance)[np.ix_(pair, pair)])
     angle = np.linspace(0, 2 * np.pi, 200)
     unit = axes_of_ellipse * np.sqrt(np.maximum(variances, 0)) @ [np.cos(angle), np.sin(angle)]
-    for content, label in ((0.68, "expected, 68% and 95%"), (0.95, None)):
+    for content, name in ((0.68, "expected, 68% and 95%"), (0.95, None)):
         radius = math.sqrt(-2 * math.log(1 - content))
-        axes.plot(*radius * unit, color=style.ASYMPTOTIC, label=label)
+        axes.plot(*radius * unit, color=style.ASYMPTOTIC, label=name)
     if None not in observed:
         axes.plot(*np.array(observed), "*", markersize=14, markeredgecolor="white", **DATA)
     x, y = (f"shift of {_label(scatter.names[k])}" for k in pair)
@@ -98,7 +103,7 @@ def _draw_chi2(axes: "Axes", result: "Shifts | Wilks") -> None:
         law = np.exp((half - 1) * np.log(x / 2) - x / 2 - math.lgamma(half)) / 2
         axes.plot(x, law, color=style.ASYMPTOTIC, label=f"χ² law, ndof = {ndof}")
     if result.chi2 is not None and result.chi2 <= end:
-        axes.axvline(result.chi2, linestyle="--", **DATA)
+        axes.axvline(result.chi2, ymax=0.7, linestyle="--", **DATA)
     elif result.chi2 is not None:
         label = f"data, at {result.chi2:.3g}"
         axes.plot(0.97 * end, 0.1 * axes.get_ylim()[1], ">", color=style.BLACK, label=label)

@@ -48,7 +48,10 @@ class Scatter:
 
 @dataclass(frozen=True)
 class ParameterShift:
-    """`shift` = `subset` − `full`, with its width `sigma` from Eq. 13 and `toy_sigma` from toys."""
+    """`shift` = `subset` − `full`, with its width `sigma` from Eq. 13.
+
+    `toy_sigma` is half the range of the central 68% of the toys' shifts.
+    """
 
     name: str
     full: float | None

@@ -39,8 +39,8 @@ def test_toys_follow_wilks_and_equation_29(restrict, ndof):
     law = stats.chi2.cdf(result.histogram.edges[1:], ndof)
     assert np.abs(np.cumsum(result.histogram.fractions) - law).max() < 1.63 / n**0.5
     for p in result.parameters:
-        error = p.sigma / (2 * n) ** 0.5
-        assert abs(p.toy_sigma - p.sigma) < 4 * error + 0.01 * p.extended_error
+        error = p.sigma / n**0.5
+        assert abs(p.toy_sigma - p.sigma) < 3 * error + 0.01 * p.extended_error
     assert sheltie.Wilks.from_dict(json.loads(result.to_json())) == result
 
 

@@ -129,7 +129,7 @@ def test_toys_agree_with_the_formulae_for_many_events():
     assert (result.toys.n_toys, result.toys.n_failed) == (2000, 0)
     assert abs(result.toys.p - result.asymptotic.p) < 3 * result.toys.p_error
     for parameter in result.parameters:
-        assert parameter.toy_sigma == pytest.approx(parameter.sigma, rel=4 / 4000**0.5)
+        assert parameter.toy_sigma == pytest.approx(parameter.sigma, rel=3 / 2000**0.5)
     law = stats.chi2.cdf(result.histogram.edges[1:], result.ndof)
     assert np.abs(np.cumsum(result.histogram.fractions) - law).max() < 1.63 / 2000**0.5
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import chdtri
+from scipy.special import chdtri, ndtr
 
 from sheltie.errors import InputError
 from sheltie.inference.diagnostics.best_fit import BestFit
@@ -20,6 +20,7 @@ from sheltie.results.shifts import Histogram, Scatter, ToyTail
 N_TOYS = 2000
 TIE = 1e-4  # of 1 + χ²; above the noise of the fits
 N_HISTOGRAM_BINS = 30
+KEPT_NUMBERS = 1_000_000  # of the toys' shifts, for their widths
 N_SCATTERED, MOST_PLOTTED = 200, 3
 BLINDED = "The model is blinded, so only what is expected of the shifts is given."
 
@@ -45,8 +46,8 @@ class Calibration:
         self.n_toys = self.n_failed = self.seed = 0
         self.n_in_tail = np.zeros(len(observed), int)
         self.counts = np.zeros(N_HISTOGRAM_BINS, int)
-        self.moments = np.zeros((2, n_parameters))
         self.first_shifts = np.zeros((0, n_parameters))
+        self.most_kept = max(KEPT_NUMBERS // max(n_parameters, 1), N_SCATTERED)
 
     def run(
         self,
@@ -72,9 +73,8 @@ class Calibration:
             self.n_failed += int(np.count_nonzero(~converged))
             self.n_in_tail += np.count_nonzero(statistics >= self.threshold, axis=0)
             self.counts += np.histogram(np.maximum(statistics[:, 0], 0), self.edges)[0]
-            self.moments += [shifts.sum(axis=0), (shifts**2).sum(axis=0)]
-            room = N_SCATTERED - len(self.first_shifts)
-            self.first_shifts = np.vstack([self.first_shifts, shifts[:room]])
+            if room := self.most_kept - len(self.first_shifts):
+                self.first_shifts = np.vstack([self.first_shifts, shifts[:room]])
 
     def tail(self, test: int = 0, *, is_blinded: bool = False) -> ToyTail:
         """The fraction of toys at or above the data in one test."""
@@ -83,11 +83,14 @@ class Calibration:
         return ToyTail(None, None, *toys) if is_blinded else ToyTail(p, error, *toys)
 
     def sigma(self) -> list[float | None]:
-        """The standard deviation of each parameter's shift, if there were toys."""
+        """Half the range of the central 68% of each parameter's shifts, if there were toys.
+
+        A standard deviation would be spoilt by one toy in which μ runs off below the floor.
+        """
         if not self.n_toys:
-            return [None] * self.moments.shape[1]
-        mean, mean_square = self.moments / self.n_toys
-        return np.sqrt(np.maximum(mean_square - mean**2, 0)).tolist()
+            return [None] * self.first_shifts.shape[1]
+        low, high = np.quantile(self.first_shifts, ndtr([-1, 1]), axis=0)
+        return ((high - low) / 2).tolist()
 
     def histogram(self) -> Histogram | None:
         if not self.n_toys:
@@ -102,7 +105,7 @@ class Calibration:
         return Scatter(
             tuple(shift.names[k] for k in chosen),
             tuple(map(tuple, shift.covariance[np.ix_(chosen, chosen)].tolist())),
-            tuple(map(tuple, self.first_shifts[:, chosen].tolist())),
+            tuple(map(tuple, self.first_shifts[:N_SCATTERED, chosen].tolist())),
         )
 
 

@@ -17,7 +17,7 @@ from sheltie.inference.shifts.calibration import Calibration, Outcomes
 from sheltie.inference.shifts.estimate import listed
 from sheltie.inference.shifts.information import Information, Precision, check_size, one_blas_thread
 from sheltie.inference.shifts.selection import bins_in_use
-from sheltie.inference.shifts.subset import cautions_on, estimate_of, names_of
+from sheltie.inference.shifts.subset import cautions_on, estimate_of, names_of, on_bounds
 from sheltie.model import Array, Model, Setting
 from sheltie.model.names import matches, suggest
 from sheltie.results.shifts import AsymptoticTail, ExtensionShift, Wilks
@@ -60,9 +60,11 @@ def wilks(
     notes = [*extended.notes, *[toys.BLINDED] * model.blinded]
     if unmeasured := names_of(likelihood, likelihood.fitted[~is_measured]):
         notes.append(f"The restricted model cannot measure {listed(unmeasured)}: left out.")
-    cautions = [*cautions_on(null, bins_in_use(model)), *cautions_on(extended, bins_in_use(model))]
+    cautions = list(cautions_on(null, bins_in_use(model)))
+    if names := sorted(set(on_bounds(extended)) - set(on_bounds(null))):
+        cautions.append(f"the extended fit has {listed(names)} on a bound")
     cautions += ["some parameters are not measured"] * bool(unmeasured)
-    notes += toys.notes_on_cautions(dict.fromkeys(cautions))
+    notes += toys.notes_on_cautions(cautions)
     calibration, tail = Calibration([statistic], shift.ndof, len(shift.names)), None
     if isinstance(method, Toys):
         kept = likelihood.fitted[is_measured]

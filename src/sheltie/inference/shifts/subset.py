@@ -16,8 +16,8 @@ OTHER_MINIMUM = 1e-3  # a difference in deviance that tells two minima apart
 ON_BOUND = 1e-6
 FEW_EVENTS = 5
 NOT_QUADRATIC = 0.25  # the share of a rise in deviance that the information may miss
-# The most multiply-adds to spend on the information at each toy's own best fit: about 20 ms.
-MOST_WORK_PER_TOY = 3e8
+# The most multiply-adds to spend on the information at each toy's own best fit.
+MOST_WORK_PER_TOY = 1e8
 
 
 class Subset:
