@@ -23,6 +23,12 @@ def test_json_has_what_the_api_gives(run):
     assert all({"name", "value", "error"} <= set(p) for p in content["parameters"])
 
 
+def test_toys_that_were_not_run_are_absent(run):
+    content = json.loads(run("--json", "--method", "asymptotic").stdout)
+    assert set(content["goodness_of_fit"]) == {"statistic", "ndof", "asymptotic"}
+    assert sheltie.Fit.from_dict(content).goodness_of_fit.toys is None
+
+
 def test_tables(run):
     text = run("--yields").stdout
     assert all(words in text for words in ("Best fit", "Impacts on mu", "1,000 toys", "fakes"))

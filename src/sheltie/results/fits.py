@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -149,7 +149,7 @@ class GoodnessOfFit:
     statistic: float
     ndof: int
     asymptotic: ChiSquareTail
-    toys: ToyTail | None
+    toys: ToyTail | None = None
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -179,6 +179,12 @@ class Fit(Record):
     def values(self) -> dict[str, float]:
         """The best-fit value of each parameter."""
         return {parameter.name: parameter.value for parameter in self.parameters}
+
+    def to_dict(self) -> dict[str, Any]:
+        content = super().to_dict()
+        if self.goodness_of_fit and not self.goodness_of_fit.toys:
+            del content["goodness_of_fit"]["toys"]
+        return content
 
     def tables(self) -> list[Table]:
         return fit_tables(self)

@@ -176,7 +176,7 @@ def test_thousands_of_per_bin_parameters():
     assert result["mu"].error == pytest.approx(error, rel=1e-3)
     assert (result.covariance.names, len(result.impacts)) == (("mu",), 50)
     assert result.goodness_of_fit.ndof == n_bins - 1
-    assert has_note(result, "only the 50")
+    assert has_note(result, "only 50 have impacts")
     assert len(str(result).splitlines()) < 70
 
 

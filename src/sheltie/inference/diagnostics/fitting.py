@@ -24,9 +24,8 @@ Names: TypeAlias = str | Sequence[str]
 
 N_TOYS = 1000
 MOST_REFITS = 5
-# By default no more parameters than this get an interval, or an impact.
-MOST_INTERVALS, MOST_IMPACTS = 50, 500
-FEW_IMPACTS = 50
+MOST_INTERVALS = 50  # that are given without being asked for by name
+MOST_IMPACTS, MOST_PER_BIN_IMPACTS = 500, 50  # the same, in a large model
 
 
 def fit(
@@ -46,7 +45,7 @@ def fit(
         intervals: Names or globs of parameters that get a profile-likelihood interval, beside μ
             and those without a curvature. The default is the free normalisations.
         impacts: Names or globs of parameters whose impact on μ is wanted; ``()`` for none. The
-            default is all, or of more than 500 the 50 most correlated with μ.
+            default is all, but in a large model only 50 per-bin ones: the most correlated with μ.
         scan: The values of μ at which to give −2 ln λ; ``()`` for none. The default is 41
             within ±3σ.
 
@@ -69,10 +68,11 @@ def fit(
 
     covariance = estimate.covariance(profiler)
     notes = [*best.notes, *notes_on_fit(profiler, profiled["parameters"], covariance, refits)]
-    if impacts is None and model.poi and (n := len(best.likelihood.fitted) - 1) > MOST_IMPACTS:
+    n_impacts, n_nuisances = len(profiled["impacts"]), len(best.likelihood.fitted) - 1
+    if impacts is None and 0 < n_impacts < n_nuisances:
         notes.append(
-            f"Of {n:,} nuisance parameters, only the {FEW_IMPACTS} most correlated with "
-            f"'{model.poi}' have impacts. Name others, or '*', to get theirs."
+            f"Of {n_nuisances:,} nuisance parameters only {n_impacts} have impacts, chosen by "
+            f"their correlation with '{model.poi}'. Name others, or '*', to get theirs."
         )
     goodness, n_toys = None, toys and (toys.n_toys or N_TOYS)
     if not model.blinded:
@@ -119,14 +119,22 @@ def _profile(
 
     scan = estimate.profile_scan(profiler, poi, mus) if mus is None or len(mus) else None
     ranked = np.setdiff1d(fitted if impacts is None else np.intersect1d(impacts, fitted), poi)
-    if impacts is None and len(ranked) > MOST_IMPACTS:
-        linear = curvature.observed.rows(np.array([poi]), ranked)[0] / profiler.widths[ranked]
-        ranked = ranked[np.argsort(-np.abs(linear), stable=True)[:FEW_IMPACTS]]
+    if impacts is None and profiler.is_large:
+        ranked = _most_correlated(profiler, poi, ranked)
     if curvature.is_undetermined[poi]:
         ranked = ranked[:0]
     errors = np.array([parameters[k].error or profiler.widths[k] for k in ranked])
     changes = estimate.impacts(profiler, poi, ranked, errors)
     return {"parameters": parameters, "scan": scan, "impacts": tuple(changes)}
+
+
+def _most_correlated(profiler: Profiler, poi: int, nuisances: Array) -> Array:
+    """Those whose impact is largest in the linear approximation, with few per-bin ones."""
+    linear = profiler.curvature.observed.rows(np.array([poi]), nuisances)[0]
+    ranked = nuisances[np.argsort(-np.abs(linear / profiler.widths[nuisances]), stable=True)]
+    parameters = profiler.best.likelihood.model.parameters
+    is_per_bin = np.array([parameters[k].name != parameters[k].group for k in ranked], bool)
+    return np.append(ranked[~is_per_bin][:MOST_IMPACTS], ranked[is_per_bin][:MOST_PER_BIN_IMPACTS])
 
 
 def _channels(best: BestFit, covariance: FactoredCovariance) -> Iterator[ChannelYields]:

@@ -11,6 +11,7 @@ from sheltie.inference.diagnostics.curvature import Curvature
 from sheltie.model import Array
 
 BATCH_NUMBERS = 500_000  # parameters of all fits in a batch
+MANY_PARAMETERS, MANY_SLOPES = 500, 20_000  # beyond either a model counts as large
 CLEARLY_LOWER = 1e-3  # by this much a conditional fit must beat the free one
 CROSSING_TOLERANCE = 1e-4  # in √ΔD
 MOST_STEPS = 40
@@ -41,6 +42,8 @@ class Profiler:
     def __init__(self, best: BestFit, curvature: Curvature) -> None:
         self.best, self.curvature = best, curvature
         self.widths = np.where(curvature.has_error, curvature.observed.errors, curvature.scale)
+        t, n_bins = best.likelihood.tables, best.likelihood.n_bins
+        self.is_large = t.n_fitted > MANY_PARAMETERS or n_bins * t.n_shared > MANY_SLOPES
         self.n_fits = self.n_failed = 0
         self.lower_point: Array | None = None
         self.lowest_rise = 0.0  # of any fit that clearly beats the free one, artefact or not
@@ -49,11 +52,13 @@ class Profiler:
     def at(self, held: Array, values: Array) -> Profiled:
         """Fit with each of the parameters `held` at the matching one of `values`.
 
-        Fits at a given μ are restarted, as for a limit. The others stay in the best fit's valley.
+        Fits at a given μ are restarted as for a limit, unless the model is large. The others
+        stay in the best fit's valley.
         """
         columns, size = np.empty((3, len(held))), max(BATCH_NUMBERS // (self.widths.size + 1), 32)
+        is_restarted = (held == self.best.likelihood.poi) & (not self.is_large)
         for restart in (False, True):
-            fits = np.flatnonzero((held == self.best.likelihood.poi) == restart)
+            fits = np.flatnonzero(is_restarted == restart)
             for batch in _batches(fits, size // N_STARTS if restart else size):
                 columns[:, batch] = self._fit(held[batch], values[batch], restart)
         return Profiled(*columns)
