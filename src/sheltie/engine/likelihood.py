@@ -13,6 +13,7 @@ from sheltie.engine.tabulate import tabulate
 from sheltie.model import Array, Model, Poisson
 
 SOFTNESS = 1e-5  # the ε of the floors at zero: in events for a bin, and relative for a sample
+NO_YIELD = 1e-40  # less than this is what the kernels leave of a factor that is zero
 
 
 class Likelihood:
@@ -80,7 +81,8 @@ class Likelihood:
 
     def expected(self, points: Array) -> Array:
         """The mean data set: floored yields (zero in dropped bins), then auxiliary data."""
-        counts = np.maximum(self.yields(points), 0) * self.tables.exposure
+        yields = self.yields(points)
+        counts = np.where(yields > NO_YIELD, yields, 0) * self.tables.exposure
         return np.concatenate([counts, points[..., self.constrained] * self._tau], axis=-1)
 
     def deviance(self, data: Array, points: Array) -> Array:

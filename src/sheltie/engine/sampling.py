@@ -15,13 +15,12 @@ ENTRIES_PER_DRAW = 8  # a table pays while it is no longer than this for each dr
 
 def draw_data(likelihood: Likelihood, means: Array, n: int, rng: np.random.Generator) -> Array:
     """`n` data sets about the data set `means`: Poisson counts and Gaussian auxiliary data."""
-    data = np.empty((n, len(means)))
+    data = rng.random((n, len(means)))
     reach = TABLE_SIGMAS * np.sqrt(np.abs(means)) + TABLE_MARGIN
     by_table = likelihood.is_count & (np.minimum(means, reach) + reach < ENTRIES_PER_DRAW * n)
     if (columns := np.flatnonzero(by_table)).size:
-        size = int(2 * reach[columns].max()) + 3
-        uniforms = rng.random((len(columns), n))
-        _invert_poisson(means, columns, uniforms, np.empty(size), np.empty(size, np.uint32), data)
+        size = int(2 * reach[columns].max()) + 4
+        _invert_poisson(means, columns, np.empty(size), np.empty(size, np.uint32), data)
     if (columns := np.flatnonzero(likelihood.is_count & ~by_table)).size:
         data[:, columns] = rng.poisson(np.maximum(means[columns], 0), (n, len(columns)))
     if (columns := np.flatnonzero(~likelihood.is_count)).size:
@@ -32,11 +31,10 @@ def draw_data(likelihood: Likelihood, means: Array, n: int, rng: np.random.Gener
 
 @entry_point
 def _invert_poisson(
-    means: Array, columns: Array, uniforms: Array, cumulative: Array, guide: Array, data: Array
+    means: Array, columns: Array, cumulative: Array, guide: Array, data: Array
 ) -> None:
-    """data[i, column] = the least count whose cumulative probability exceeds uniforms[·, i]."""
-    for k in range(len(columns)):
-        column = columns[k]
+    """Turn each uniform in `columns` into the least count whose cumulative probability exceeds it."""
+    for column in columns:
         mean = max(means[column], 0.0)
         reach = TABLE_SIGMAS * math.sqrt(mean) + TABLE_MARGIN
         lowest = int(max(mean - reach, 0.0))
@@ -44,17 +42,19 @@ def _invert_poisson(
         probability, total = 1.0, 0.0  # not normalised
         for j in range(size):
             total += probability
-            cumulative[j] = total
+            cumulative[j], guide[j] = total, 0
             probability *= mean / (lowest + j + 1)
-        # guide[g] is where the search starts for a uniform in [g, g + 1) / size.
-        j = 0
+        # Scaled to end at `size`, guide[g] of the cumulative probabilities lie below g.
+        scale = size / total
+        for j in range(size):
+            cumulative[j] *= scale
+            guide[np.uint32(cumulative[j]) + 1] = j + 1
+        cumulative[size - 1], below = math.inf, 0
         for g in range(size):
-            while cumulative[j] < total * g / size:
-                j += 1
-            guide[g] = j
-        for i in range(uniforms.shape[1]):
-            target = uniforms[k, i] * total
-            j = guide[int(uniforms[k, i] * size)]
+            guide[g] = below = max(below, guide[g])
+        for i in range(len(data)):
+            target = data[i, column] * size
+            j = guide[np.uint32(target)]
             j += cumulative[j] < target  # most often the only step, and free of a branch
             while cumulative[j] < target:
                 j += 1

@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from sheltie.engine import Likelihood
+from sheltie.engine.likelihood import NO_YIELD
 from sheltie.errors import InputError
 from sheltie.inference.ensemble import Ensemble
 from sheltie.inference.methods import Method, StatisticName
@@ -41,7 +42,7 @@ class Analysis:
         """What μ = 1 adds to each bin, at nominal."""
         without, with_signal = self.likelihood.yields(self.statistic.nominal_points(np.arange(2.0)))
         signal = (with_signal - without) * self.likelihood.tables.exposure
-        return np.where(np.abs(signal) > 1e-40, signal, 0)
+        return np.where(np.abs(signal) > NO_YIELD, signal, 0)
 
     def hypotheses(self, mus: Array | list[float]) -> Array:
         """The point at which toys are thrown, for each of `mus`."""

@@ -30,7 +30,8 @@ def asymptotic_limits(analysis: Analysis, cl: float, quantiles: Array) -> Crossi
     """Solve CLs(μ) = 1 − `cl` for each target."""
     n_targets = len(quantiles) + (not analysis.model.blinded)
     mus, scores = np.zeros(0), np.zeros((2, n_targets, 0))
-    wanted = np.array([first_guess(analysis)])
+    scale = first_guess(analysis)
+    wanted = np.array([scale])
     for _ in range(MAX_STEPS):
         mus, first = np.unique(np.append(mus, wanted), return_index=True)
         scores = np.concatenate([scores, _scores(analysis, wanted, quantiles)], axis=2)[..., first]
@@ -40,7 +41,7 @@ def asymptotic_limits(analysis: Analysis, cl: float, quantiles: Array) -> Crossi
         wanted = np.unique(limits[errors > ACCURACY * limits])
         if not len(wanted):
             return Crossings(limits, mus, cls_of(*scores))
-        if not 1e-12 < wanted.max() / mus[len(mus) // 2] < 1e12:
+        if not 1e-8 < wanted.max() / scale < 1e8:
             break
     raise ComputationError(
         f"the asymptotic CLs does not cross {1 - cl:g} between μ = {mus[0]:.3g} and {mus[-1]:.3g}; "

@@ -142,8 +142,8 @@ class Experiment:
 def _distinct_rows(data: Array) -> tuple[Array, Array]:
     """With few events many toys are the same: the first of each kind, and each toy's kind."""
     everything = np.arange(len(data))
-    sample = data[:256]
-    if len({row.tobytes() for row in sample}) > 0.9 * len(sample):
+    fingerprints = np.einsum("tc,c->t", data[:256], np.sqrt(np.arange(data.shape[1]) + np.pi))
+    if len(np.unique(fingerprints)) > 0.9 * len(fingerprints):
         return everything, everything
     rows = np.ascontiguousarray(data).view(f"V{data.shape[1] * data.itemsize}").ravel()
     return np.unique(rows, return_index=True, return_inverse=True)[1:]

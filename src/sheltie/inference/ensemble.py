@@ -45,6 +45,11 @@ class Ensemble:
         self.likelihood = Likelihood(model, keep_fixed=True) if is_smeared else likelihood
         # The columns of a data set that fluctuate come first.
         self.n_random = likelihood.n_bins if self.is_hybrid else len(likelihood.observed)
+        self._drawn: Array | slice = self.priors.indices
+        if len(self.priors) and np.all(
+            np.diff(self.priors.indices) == 1
+        ):  # a slice is much quicker
+            self._drawn = slice(self.priors.indices[0], self.priors.indices[-1] + 1)
         drawn = [model.parameters[p] for p in self.priors.indices]
         self._central_values = [
             p.constraint.centre if isinstance(p.constraint, Gaussian) else p.init for p in drawn
@@ -67,7 +72,7 @@ class Ensemble:
         """`point` with the drawn parameters at each row of `values`."""
         points = np.empty((*values.shape[:-1], len(point)))
         points[:] = point
-        points[..., self.priors.indices] = values
+        points[..., self._drawn] = values
         return points
 
     def means(self, source: Source, values: Array | None = None) -> Array:

@@ -74,7 +74,8 @@ class Statistic:
             mu, mu_hat = point[poi], reference.points[:, poi]
             is_open = mu_hat > 0 if self.name == "q0" else mu_hat < mu
             toys = np.flatnonzero(needed[:, k] & is_open)
-            starts = offsets[toys] + point
+            starts = offsets[toys]
+            starts += point
             starts[:, poi] = mu
             rows = data if len(toys) == len(data) else data[toys]
             fits = fitter.fit(rows, starts, held=poi, around=point) if len(toys) else None

@@ -14,6 +14,8 @@ from sheltie.model import Array
 
 FARTHEST = 37.0  # standard deviations; beyond, probabilities underflow
 LARGEST_TILT = 30.0
+RUNGS = np.append(0, np.geomspace(5e-3, 1, 40))
+ADJUSTMENTS = 3
 
 
 def signal_slope(analysis: Analysis, profile: Profile, mu: float) -> Array:
@@ -41,33 +43,25 @@ class Ladder:
 
     def __init__(self, analysis: Analysis, point: Array, slope: Array) -> None:
         self.analysis, self.point, self.slope = analysis, point, slope
-        likelihood, ensemble = analysis.likelihood, analysis.ensemble
-        means, is_count = ensemble.asimov(point), likelihood.is_count
-        self.pull = self._pull_on_drawn_parameters(means)
-        gaussian = np.sum((slope * likelihood.width)[~is_count] ** 2) + np.sum(self.pull**2)
-        sigma = np.sqrt(gaussian + np.sum((means * slope**2)[is_count])) + 1e-30
-        most = LARGEST_TILT / (np.abs(slope[is_count & (means > 1e-30)]).max(initial=0) + 1e-30)
-        self._amounts = np.append(0, np.geomspace(1e-3, 1, 120) * min(1.5 * FARTHEST / sigma, most))
-        tilts = np.minimum(self._amounts[:, None] * slope[is_count], LARGEST_TILT)
-        divergence = np.einsum("ab,b->a", tilts * np.exp(tilts) - np.expm1(tilts), means[is_count])
-        self._distances = np.sqrt(2 * np.maximum(divergence, 0) + self._amounts**2 * gaussian)
+        self._at_centre = self._rungs(np.zeros(len(analysis.ensemble.priors)), 0.0)
 
     def source(self, distance: float) -> Source:
-        """The source at `distance`, or as far as the counts allow."""
-        # Emptying a bin takes a finite distance, and a source should stop short of that.
-        distance = min(distance, 0.9 * self._distances[-1])
-        amount = np.interp(distance, self._distances, self._amounts)
-        tilt = amount * self.slope
-        is_count = self.analysis.likelihood.is_count
-        return Source(
-            self.point, np.where(is_count, np.minimum(tilt, LARGEST_TILT), tilt), amount * self.pull
-        )
+        """The source at `distance`, or as far as the counts allow.
+
+        Drawn parameters move too. As that changes the counts, the two are adjusted in turn.
+        """
+        amounts, distances, pull = self._at_centre
+        amount = float(np.interp(distance, distances, amounts))
+        for _ in range(ADJUSTMENTS if len(pull) else 0):
+            amounts, distances, pull = self._rungs(amount * pull, amount)
+            amount = float(np.interp(distance, distances, amounts))
+        return Source(self.point, self._tilt(amount), amount * pull)
 
     def distance_to(self, q: float, mu: float, sign: int) -> float:
         """How far out typical toys have `sign` × statistic ≥ `sign` × `q`."""
         analysis, previous = self.analysis, (0.0, -np.inf)
         path = analysis.hypotheses([0.0, mu])
-        farthest = min(FARTHEST, 0.9 * self._distances[-1])
+        farthest = min(FARTHEST, self._at_centre[1][-1])
         for first in np.arange(0, farthest, 8.0):
             distances = np.minimum(first + np.arange(8.0), farthest)
             data = np.array([analysis.ensemble.means(self.source(d)) for d in distances])
@@ -83,16 +77,39 @@ class Ladder:
                 previous = (distance, value)
         return float(farthest)
 
-    def _pull_on_drawn_parameters(self, means: Array) -> Array:
-        """∂(slope · counts)/∂(the standard normal number behind each drawn parameter)."""
-        ensemble, n_bins = self.analysis.ensemble, self.analysis.likelihood.n_bins
-        likelihood, priors = ensemble.likelihood, ensemble.priors
+    def _tilt(self, amount: float) -> Array:
+        tilt = amount * self.slope
+        return np.where(self.analysis.likelihood.is_count, np.minimum(tilt, LARGEST_TILT), tilt)
+
+    def _rungs(self, shift: Array, amount: float) -> tuple[Array, Array, Array]:
+        """Amounts t, their distances, and the shift per unit t, near a given shift and amount."""
+        likelihood, ensemble, slope = self.analysis.likelihood, self.analysis.ensemble, self.slope
+        point = ensemble.points(self.point, ensemble.priors.values(shift))
+        means, is_count = ensemble.asimov(point), likelihood.is_count
+        growth = np.expm1(np.minimum(amount * slope, LARGEST_TILT)) / amount if amount else slope
+        pull = self._pull(point, shift, growth[: likelihood.n_bins])
+        gaussian = np.sum((slope * likelihood.width)[~is_count] ** 2) + np.sum(pull**2)
+
+        is_filled = is_count & (means > 0)
+        means, slope = means[is_filled], slope[is_filled]
+        sigma = np.sqrt(gaussian + np.sum(means * slope**2)) + 1e-30
+        most = min(1.5 * FARTHEST / sigma, LARGEST_TILT / (np.abs(slope).max(initial=0) + 1e-30))
+        amounts = RUNGS * most
+        tilts = amounts[:, None] * slope
+        divergence = np.einsum("ab,b->a", (tilts - 1) * np.expm1(tilts) + tilts, means)
+        distances = np.sqrt(2 * np.maximum(divergence, 0) + amounts**2 * gaussian)
+        # Emptying the bins takes a finite distance, and a source should stop short of that.
+        is_useful = distances <= 0.97 * distances[-1]
+        return amounts[is_useful], distances[is_useful], pull
+
+    def _pull(self, point: Array, shift: Array, per_bin: Array) -> Array:
+        """∂(`per_bin` · ν)/∂(the standard normal number behind each drawn parameter)."""
+        likelihood, priors = self.analysis.ensemble.likelihood, self.analysis.ensemble.priors
         if not len(priors):
-            return np.zeros(0)
-        # On the counts ν (1 + ε slope), the deviance has the gradient −2ε Jᵀ slope.
-        epsilon = 0.5 / (np.abs(self.slope[:n_bins]).max() + 1e-30)
-        data = likelihood.expected(self.point)
-        data[:n_bins] *= 1 + epsilon * self.slope[:n_bins]
-        by_value = likelihood.gradient(data, self.point)[priors.indices] / (-2 * epsilon)
-        step = np.full(len(priors), 0.5)
-        return by_value * (priors.values(step) - priors.values(-step))
+            return shift
+        # On the counts ν (1 + ε per_bin), the deviance has the gradient −2ε Jᵀ per_bin.
+        epsilon = 0.5 / (np.abs(per_bin).max() + 1e-30)
+        data = likelihood.expected(point)
+        data[: len(per_bin)] *= 1 + epsilon * per_bin
+        by_value = likelihood.gradient(data, point)[priors.indices] / (-2 * epsilon)
+        return by_value * (priors.values(shift + 0.5) - priors.values(shift - 0.5))
