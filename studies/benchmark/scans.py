@@ -7,6 +7,7 @@ Each function returns plain numbers. Times are wall-clock, so run them on a quie
 
 import itertools
 import json
+import pickle
 import resource
 import subprocess
 import sys
@@ -96,7 +97,7 @@ def cluster(n_workers):
         yield client
 
 
-def dask_overhead(n_points=600, n_workers=2):
+def dask_overhead(n_points=500, n_workers=2):
     """Seconds for a scan of about a minute on local cores, and on as many Dask workers."""
     warm_up()
     local, first = timed(lambda: sheltie.scan(points(n_points), TOYS, workers=n_workers))
@@ -106,7 +107,7 @@ def dask_overhead(n_points=600, n_workers=2):
     return {"local_s": local, "dask_s": dask, "overhead": dask / local - 1}
 
 
-def dask_overhead_of_one_limit(model=None, precision=0.0005, n_workers=2):
+def dask_overhead_of_one_limit(model=None, precision=0.0003, n_workers=2):
     """The same for one long limit, whose blocks of toys are the tasks."""
     warm_up()
     model = model or sheltie.load(SEARCH)
@@ -118,7 +119,7 @@ def dask_overhead_of_one_limit(model=None, precision=0.0005, n_workers=2):
     return {"local_s": local, "dask_s": dask, "overhead": dask / local - 1}
 
 
-def task_costs(model=None, precision=0.002, n_points=100):
+def task_costs(model=None, precision=0.0007, n_points=100):
     """For points of the example, and for blocks of `model`: what a task costs each party.
 
     Times are CPU milliseconds. A party that spends t on a task which keeps a worker busy for T can
@@ -127,12 +128,11 @@ def task_costs(model=None, precision=0.002, n_points=100):
     warm_up()
     model, method = model or sheltie.load(SEARCH), sheltie.Toys(seed=1, precision=precision)
     with cluster(2) as client:
-        return {
-            "point": _costs(client, lambda: sheltie.scan(points(n_points), TOYS, client=client)),
-            "block": _costs(
-                client, lambda: sheltie.run(sheltie.limit, model, method, client=client)
-            ),
-        }
+        point = _costs(client, lambda: sheltie.scan(points(n_points), TOYS, client=client))
+        block = _costs(client, lambda: sheltie.run(sheltie.limit, model, method, client=client))
+    # Dask knows the size of arrays, but not that of a record.
+    point["result_kb"] = len(pickle.dumps(sheltie.compare(sheltie.load(SEARCH), TOYS))) / 1e3
+    return {"point": point, "block": block}
 
 
 def _costs(client, work):

@@ -80,6 +80,17 @@ def test_slow_points_go_on_as_blocks(client, tasks, monkeypatch, tmp_path):
     assert len(list(tmp_path.rglob("*.npz"))) == len(here.keys)
 
 
+def test_many_slow_points_go_on_in_further_tasks(client, tasks, monkeypatch, tmp_path):
+    monkeypatch.setattr(on_cluster, "ALLOWANCE", 1e-9)  # one block for each task
+    monkeypatch.setattr(on_cluster, "MAX_LED", 0)
+    grid, here = points([3, 5]), Counting()
+    expected = scan(grid, replace(TOYS, runner=here))
+    for output in (None, tmp_path):
+        tasks.finished.clear()
+        assert scan(grid, client=client, output=output) == expected
+        assert [kind for kind, _ in tasks.finished] == ["point"] * len(here.keys)
+
+
 def test_a_run_moves_between_cluster_and_laptop(client, tmp_path):
     grid = points([3, 5])
     scan(grid, client=client, output=tmp_path)

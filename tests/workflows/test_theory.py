@@ -10,6 +10,7 @@ from sheltie import InputError, Theory, read_theory
         '\ufeff"mass";"σ [fb]"\r\n900;0.25;\r\n\r\n600;6;\r\n;;\r\n',
         "# NLO\nZ' production\n mass   sigma in fb\n 600   6.0\n 900 .25",
         "mass\txs\n600\t6\n900\t0.25\n",
+        "Cross-section,mass\n6,600\n0.25,900\n",
         "mass , xs\n600 , 6\n900 , 0.25\n",
     ],
 )

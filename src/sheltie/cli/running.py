@@ -37,7 +37,8 @@ class RunOptions:
         except ImportError:
             raise InputError("--scheduler needs Dask: pip install 'sheltie[dask]'") from None
         # It would repeat, with tracebacks, what the errors below and those of the run say.
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        for name in ("distributed", "distributed.client"):
+            logging.getLogger(name).setLevel(logging.CRITICAL)
         try:
             client = Client(self.scheduler, timeout=CONNECTION_TIMEOUT, set_as_default=False)
         except (OSError, TypeError, ValueError) as error:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from sheltie.report import style
 from sheltie.report.points import headline_limits, measured
-from sheltie.report.scan_limits import BANDS, TOLERANCE, confidence, line_of
+from sheltie.report.scan_limits import BANDS, confidence, line_of
 
 if TYPE_CHECKING:
     from sheltie.results.scans import Scan
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 # From places and their values to x, y and the values between them.
 Interpolate: TypeAlias = Callable[[NDArray, NDArray], tuple[NDArray, NDArray, NDArray]]
 
+LEAST_REACH = 0.1  # of the colours either side of 1, so that noise stays pale
 VERDICT_MARKERS = {"agree": "o", "undecided": "D", "disagree": "X"}
 
 
@@ -75,7 +76,7 @@ def _draw_exclusion(axes: Axes, scan: "Scan", interpolate: Interpolate) -> None:
 def _draw_ratio(axes: Axes, scan: "Scan", interpolate: Interpolate) -> None:
     which = headline_limits(scan)[0]
     ratios = np.array([measured(point.ratio, which).value for point in scan.placed], float)
-    reach = max(1.5 * np.nanmax(np.abs(ratios - 1)), 2 * TOLERANCE)
+    reach = max(1.5 * np.nanmax(np.abs(ratios - 1)), LEAST_REACH)
     x, y, between = interpolate(scan.places, ratios)
     image = axes.pcolormesh(x, y, between, cmap="RdBu", vmin=1 - reach, vmax=1 + reach)
     image.set_rasterized(True)

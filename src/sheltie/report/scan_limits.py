@@ -13,7 +13,6 @@ from sheltie.report.scan_tables import ranges_text
 if TYPE_CHECKING:
     from sheltie.results.scans import Scan
 
-TOLERANCE = 0.05  # of the verdict
 BANDS = (("minus1", "plus1", style.INNER_BAND, "±1σ"), ("minus2", "plus2", style.OUTER_BAND, "±2σ"))
 
 
@@ -32,12 +31,12 @@ def confidence(scan: "Scan") -> str:
     return f"{100 * scan.settings['cl']:g}% CL"
 
 
-def draw_limits(scan: "Scan", xlabel: str | None, ylabel: str | None) -> Figure:
+def draw_limits(scan: "Scan", tolerance: float, xlabel: str | None, ylabel: str | None) -> Figure:
     """The limits with the first method's bands, and below them the ratio if there are two."""
     if len(scan.methods) > 1:
         figure = style.new_figure(6.8, 6.6)
         top, bottom = figure.subplots(2, sharex=True, height_ratios=(3, 1))
-        _draw_ratio(bottom, scan)
+        _draw_ratio(bottom, scan, tolerance)
     else:
         figure = style.new_figure(6.8, 5.4)
         top = bottom = figure.add_subplot()
@@ -90,8 +89,8 @@ def _draw_prediction(axes: Axes, scan: "Scan") -> None:
         axes.axvspan(start, end, ymax=0.035, linewidth=0.8, label=None if k else label, **bar)
 
 
-def _draw_ratio(axes: Axes, scan: "Scan") -> None:
-    axes.axhspan(1 - TOLERANCE, 1 + TOLERANCE, color="0.9", linewidth=0)
+def _draw_ratio(axes: Axes, scan: "Scan", tolerance: float) -> None:
+    axes.axhspan(1 - tolerance, 1 + tolerance, color="0.9", linewidth=0)
     axes.axhline(1, color=style.GREY, linewidth=0.8)
     for which in headline_limits(scan):
         ratio, error = np.array([measured(p.ratio, which) for p in scan.placed], float).T

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Self
@@ -84,6 +84,9 @@ class PointResults(Record):
             points=tuple(points),
             seed=seed,
         )
+
+    def __iter__(self) -> Iterator[PointResult]:
+        return iter(self.points)
 
     def __getitem__(self, name: str) -> PointResult:
         """The point called `name`."""

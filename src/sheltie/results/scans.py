@@ -15,6 +15,7 @@ from sheltie.report.scan_tables import full_scan_table, scan_table
 from sheltie.report.style import render
 from sheltie.report.table import Table
 from sheltie.results import regions
+from sheltie.results.comparison import TOLERANCE
 from sheltie.results.points import PointResult, PointResults
 from sheltie.results.regions import Array
 from sheltie.results.theory import Theory
@@ -187,7 +188,7 @@ class Scan(PointResults):
         if all(point.result is None for point in self.placed):
             raise InputError("no point has a result to plot")
         if len(self.axes) == 1:
-            return render(lambda: draw_limits(self, xlabel, ylabel), path, style)
+            return render(lambda: draw_limits(self, TOLERANCE, xlabel, ylabel), path, style)
         return render(lambda: draw_contours(self, regions.on_mesh, xlabel, ylabel), path, style)
 
     def to_dict(self) -> dict[str, Any]:

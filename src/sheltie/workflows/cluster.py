@@ -1,17 +1,19 @@
 """Running points and blocks of toys on a Dask cluster.
 
-A point starts as one task. If it outlasts its allowance, the task returns the blocks that it has
-finished, and the client leads the point on with tasks of further blocks. So quick points
-cost the scheduler little, slow ones use the whole cluster, and workers need no shared files.
+While there are points enough for all workers, each is one task, which costs the scheduler and the
+client little. Such a task has an allowance of time, after which it returns its blocks of toys to
+be saved, and another takes up from there. Once few points are left, the client leads them itself
+and spreads their blocks over the whole cluster. Workers need no shared files.
 """
 
 import threading
 import time
+from collections import ChainMap
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 from sheltie.model import Model
 from sheltie.results.comparison import Comparison
@@ -27,34 +29,15 @@ if TYPE_CHECKING:
     from sheltie.inference.blocks import Block, Experiment
     from sheltie.inference.tally import Tally
 
-ALLOWANCE = 20.0  # seconds of toys in a point's own task, and so the most that a kill can lose
+Blocks: TypeAlias = dict[str, list["Tally"]]
+
+ALLOWANCE = 20.0  # seconds of toys in a point's first task; each further task has twice as many
 SHORT_ALLOWANCE = 1.0  # for the last points, beside which workers would be idle
 MAX_SENT, MAX_LED = 1024, 16  # points at a time
 
 
 def run_on_cluster(jobs: Sequence[Job], client: "Client", finish: Finish) -> None:
     """Run `jobs` on the cluster of `client`, and call `finish` for each, from any thread."""
-    loading, leading = threading.Lock(), threading.Semaphore(MAX_LED)
-
-    def see_through(job: Job, allowance: float) -> Comparison | Limit:
-        with loading:
-            model = job.begin()
-        store: Store = job.folder.toys if job.folder else {}
-        if not (job.folder and job.folder.toys.folder.exists()):
-            task = partial(_attempt, job.question, model, allowance, job.folder is not None)
-            outcome, blocks = cluster.result(cluster.submit("point", task))
-            for key, tallies in blocks.items():
-                store[key] = tallies
-            if isinstance(outcome, Exception):
-                raise outcome
-            if outcome is not None:
-                return outcome
-        with leading, cluster.runner() as runner:
-            return job.question.answer(model, Saving(store, runner, keep=job.folder is not None))
-
-    def work(job: Job, allowance: float) -> None:
-        finish(job, job.outcome(partial(see_through, job, allowance)))
-
     running: set[Future[None]] = set()
 
     def collect() -> None:
@@ -65,22 +48,64 @@ def run_on_cluster(jobs: Sequence[Job], client: "Client", finish: Finish) -> Non
             future.result()
 
     with ThreadPoolExecutor(MAX_SENT) as threads, Cluster(client) as cluster:
-        for k, job in enumerate(jobs):
+        escort = _Escort(cluster, {job.point.name for job in jobs}, finish)
+        for job in jobs:
             while len(running) >= min(cluster.room, MAX_SENT):
                 collect()
-            is_last = len(jobs) - k <= cluster.n_threads
-            running.add(threads.submit(work, job, SHORT_ALLOWANCE if is_last else ALLOWANCE))
+            running.add(threads.submit(escort.see_through, job))
         while running:
             collect()
 
 
+class _Escort:
+    """What the client does for each point, on a thread that mostly waits."""
+
+    def __init__(self, cluster: Cluster, unfinished: set[str], finish: Finish) -> None:
+        self.cluster, self.unfinished, self.finish = cluster, unfinished, finish
+        self._loading = threading.Lock()  # points share their parsed files
+
+    def see_through(self, job: Job) -> None:
+        self.finish(job, job.outcome(partial(self._answer, job)))
+        self.unfinished.discard(job.point.name)
+
+    @property
+    def _few_are_left(self) -> bool:
+        return len(self.unfinished) <= min(self.cluster.n_threads, MAX_LED)
+
+    def _answer(self, job: Job) -> Comparison | Limit:
+        with self._loading:
+            model = job.begin()
+        store: Store = job.folder.toys if job.folder else {}
+        is_saved = job.folder is not None
+        allowance = SHORT_ALLOWANCE if self._few_are_left else ALLOWANCE
+        while (result := self._send(job, model, store, allowance)) is None:
+            if self._few_are_left:
+                with self.cluster.runner() as runner:
+                    return job.question.answer(model, Saving(store, runner, keep=is_saved))
+            allowance *= 2
+        return result
+
+    def _send(
+        self, job: Job, model: Model, store: Store, allowance: float
+    ) -> Comparison | Limit | None:
+        """One task of the point. Its blocks go to the `store`."""
+        known = {key: tallies for key in store if (tallies := store.get(key))}
+        task = partial(_attempt, job.question, model, known, allowance, job.folder is not None)
+        outcome, blocks = self.cluster.result(self.cluster.submit("point", task))
+        for key, tallies in blocks.items():
+            store[key] = tallies
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+
 def _attempt(
-    question: Question, model: Model, allowance: float, wants_blocks: bool
-) -> tuple[Comparison | Limit | Exception | None, dict[str, list["Tally"]]]:
+    question: Question, model: Model, known: Blocks, allowance: float, wants_blocks: bool
+) -> tuple[Comparison | Limit | Exception | None, Blocks]:
     """On a worker: the result or error, or None if time ran out, and the blocks that were run."""
-    blocks: dict[str, list[Tally]] = {}
+    blocks: Blocks = {}
     try:
-        result = question.answer(model, Saving(blocks, _Timed(allowance)))
+        result = question.answer(model, Saving(ChainMap(blocks, known), _Timed(allowance)))
     except _OutOfTime:
         return None, blocks
     except Exception as error:  # a fault of this point, unlike one that Dask would raise

@@ -1,5 +1,6 @@
 """Tasks on a Dask cluster. Placing them, and repeating them when a worker dies, is left to Dask."""
 
+import logging
 import pickle
 import threading
 import time
@@ -39,6 +40,9 @@ class Cluster:
         self._n_threads, self._counted_at = 0, -RECOUNT
 
     def __enter__(self) -> Self:
+        with self.talking():
+            if not self.client.nthreads():
+                logging.getLogger("sheltie").warning("Waiting for a worker to join the cluster.")
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -45,9 +45,11 @@ def run_on_processes(jobs: Sequence[Job], workers: int, finish: Finish) -> None:
                 finish(job, job.run(runner))
                 for future in filter(lambda future: future.done(), feeding):
                     future.result()
-            for helper, future in zip(helpers, feeding, strict=True):
-                if helper.is_ready:
-                    future.result()
+            for helper in helpers:
+                if not helper.is_ready:
+                    helper.stop()
+            for future in feeding:
+                future.result()
             for job, runner in _take(waiting):
                 finish(job, job.run(runner))
         finally:

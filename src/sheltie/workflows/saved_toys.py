@@ -27,6 +27,8 @@ class Store(Protocol):
 
     def __contains__(self, key: str, /) -> bool: ...
 
+    def __iter__(self) -> Iterator[str]: ...
+
     def get(self, key: str, /) -> "list[Tally] | None": ...
 
     def __setitem__(self, key: str, tallies: "list[Tally]", /) -> None: ...
@@ -63,6 +65,9 @@ class ToyFiles:
 
     def __contains__(self, key: str) -> bool:
         return (self.folder / f"{key}.npz").exists()
+
+    def __iter__(self) -> Iterator[str]:
+        return (path.stem for path in self.folder.glob("[!.]*.npz"))
 
     def get(self, key: str) -> "list[Tally] | None":
         """The tallies of a block, or None if its file is damaged and it must be run again."""

@@ -1,6 +1,7 @@
 """Reading a table of predicted cross-sections."""
 
 import csv
+import re
 
 from sheltie.errors import InputError
 from sheltie.formats.files import PathLike, naming, read_text
@@ -8,6 +9,7 @@ from sheltie.formats.signals import number_or_none
 from sheltie.results.theory import Theory
 
 MAX_SIZE = 10 * 2**20
+CROSS_SECTION = re.compile(r"cross|sigma|xs|σ", re.IGNORECASE)  # how such a column's name starts
 
 
 def read_theory(path: PathLike, *, reference: float | None = None) -> Theory:
@@ -17,7 +19,8 @@ def read_theory(path: PathLike, *, reference: float | None = None) -> Theory:
     A header is needed only to name the variable in a scan over two. See `Theory` for `reference`.
     """
     lines = read_text(path, max_size=MAX_SIZE).split("\n")
-    variable, values, cross_sections = None, [], []
+    header: list[str] = []
+    values, cross_sections = [], []
     with naming(path):
         for number, line in enumerate(lines, 1):
             cells = [] if line.lstrip().startswith("#") else _cells(line)
@@ -26,7 +29,7 @@ def read_theory(path: PathLike, *, reference: float | None = None) -> Theory:
                 values.append(numbers[0])
                 cross_sections.append(numbers[1])
             elif cells and not values and numbers[0] is None and not cells[0][:1].isdigit():
-                variable = cells[0]
+                header = cells
             elif cells:
                 raise InputError(
                     f"line {number}: expected a value and a cross-section, as in '600, 2.5', "
@@ -34,7 +37,9 @@ def read_theory(path: PathLike, *, reference: float | None = None) -> Theory:
                 )
         if not values:
             raise InputError("it has no rows of a value and a cross-section")
-        return Theory(values, cross_sections, variable, reference)
+        if [bool(CROSS_SECTION.match(name)) for name in header] == [True, False]:
+            return Theory(cross_sections, values, header[1], reference)
+        return Theory(values, cross_sections, header[0] if header else None, reference)
 
 
 def _cells(line: str) -> list[str]:
