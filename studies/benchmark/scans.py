@@ -8,7 +8,7 @@ Each function returns plain numbers. Times are wall-clock, so run them on a quie
 import itertools
 import json
 import pickle
-import resource
+import re
 import subprocess
 import sys
 import time
@@ -50,10 +50,10 @@ def cost_per_point(n_points=100):
 
 
 def peak_memory(n_points=100):
-    """The peak resident memory of this process, in MB, after a scan on one core."""
+    """The peak resident memory of this process, in MB, after a scan on one core. Linux only."""
     sheltie.scan(points(n_points), TOYS, workers=1)
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
+    # Unlike getrusage, this does not inherit the peak of the parent process.
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
 
 
 def memory(sizes=(25, 100)):
