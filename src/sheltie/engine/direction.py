@@ -9,7 +9,7 @@ from sheltie.engine.elementary import dot
 from sheltie.engine.jit import inlined, kernel
 from sheltie.engine.lanes import Lanes, any_lane, where
 from sheltie.engine.metric import RIGID, factorise, solve
-from sheltie.engine.scratch import MEMORY, Metric, Search, State
+from sheltie.engine.scratch import Metric, Search, State
 from sheltie.engine.tables import KINK_WIDTH, Tables
 
 # A parameter's own second derivative may take away at most this share of its constraint's.
@@ -73,7 +73,7 @@ def propose(
     for p in range(n):
         x[p] = search.gradient[p] * search.movable[p]
     for age in range(memory):
-        k = (newest - age) % MEMORY
+        k = (newest - age) % memory
         if any_lane(search.inverse_overlap[k] > 0.0):
             amount = search.inverse_overlap[k] * dot(search.steps[k], x, n)
             search.projection[k] = amount
@@ -84,7 +84,7 @@ def propose(
     else:
         solve(t, shared, x, search.per_bin, search.per_parameter)
     for age in range(memory - 1, -1, -1):
-        k = (newest - age) % MEMORY
+        k = (newest - age) % memory
         if any_lane(search.inverse_overlap[k] > 0.0):
             amount = search.projection[k] - search.inverse_overlap[k] * dot(search.changes[k], x, n)
             for p in range(n):

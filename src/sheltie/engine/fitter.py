@@ -1,5 +1,6 @@
 """Fitting batches of data sets: quick stages first, and careful ones for the fits that remain."""
 
+import copy
 import math
 from typing import NamedTuple
 
@@ -44,14 +45,8 @@ class Fitter:
         self, likelihood: Likelihood, poi_bounds: tuple[float, float] = (0.0, math.inf)
     ) -> None:
         self.likelihood = likelihood
-        parameters = likelihood.tables.parameters.copy()
-        if likelihood.poi is not None:
-            row = likelihood.position[likelihood.poi]
-            parameters["lower"][row], parameters["upper"][row] = poi_bounds
-        self.tables = t = likelihood.tables._replace(parameters=parameters)
-        self.lower = parameters["lower"][likelihood.position]
-        self.upper = parameters["upper"][likelihood.position]
-
+        self._set_bounds(poi_bounds)
+        t = self.tables
         # The work of one gradient and of one factorisation, in multiply-adds.
         n_bins = likelihood.n_bins
         self.gradient_cost = (
@@ -60,6 +55,21 @@ class Fitter:
         self._metric_cost = n_bins * t.n_shared * (min(n_bins, t.n_shared) / 2 + 4)
         self._flat_sides = _flat_sides(t)
         self._metrics: dict[tuple[bytes, int | None], Metric] = {}
+
+    def with_poi_bounds(self, low: float, high: float) -> "Fitter":
+        """A cheap copy in which μ has other bounds."""
+        other = copy.copy(self)
+        other._set_bounds((low, high))
+        return other
+
+    def _set_bounds(self, poi_bounds: tuple[float, float]) -> None:
+        likelihood, parameters = self.likelihood, self.likelihood.tables.parameters.copy()
+        if likelihood.poi is not None:
+            row = likelihood.position[likelihood.poi]
+            parameters["lower"][row], parameters["upper"][row] = poi_bounds
+        self.tables = likelihood.tables._replace(parameters=parameters)
+        self.lower = parameters["lower"][likelihood.position]
+        self.upper = parameters["upper"][likelihood.position]
 
     def fit(
         self,
@@ -123,8 +133,7 @@ class Fitter:
         tolerance = FINE_TOLERANCE if precise else TOLERANCE
         unfinished = np.arange(n_fits)
         if shared is not None:
-            budget = int(min(15 + 3 * self._metric_cost / self.gradient_cost, 200))
-            stages = [Stage(False, MEMORY, budget, tolerance, SOFTNESS)]
+            stages = [self._first_stage(tolerance)]
             unfinished = self._run(batch, unfinished, stages, shared)
         for attempt, stages in enumerate(_careful_attempts(tolerance)):
             unfinished = self._run(batch, unfinished, stages)
@@ -136,6 +145,12 @@ class Fitter:
             points[fit] = self._ask_iminuit(data[data_set[fit]], points[fit], held[fit])
         self._run(batch, unfinished[:8], [Stage(True, 2, 60, tolerance, SOFTNESS)])
         return Fits(points, batch.deviance, batch.decrement <= TOLERANCE)
+
+    def _first_stage(self, tolerance: float) -> Stage:
+        """Steps with the shared metric, for about as long as Newton steps would take instead."""
+        ratio = self._metric_cost / self.gradient_cost
+        budget = int(min(8 + 10 * ratio, 2000))
+        return Stage(False, MEMORY, budget, max(tolerance, 1e-10), SOFTNESS)
 
     def _run(
         self, batch: Batch, fits: Array, stages: list[Stage], shared: Metric | None = None
@@ -165,7 +180,9 @@ class Fitter:
         if held is not None and likelihood.position[held] < self.tables.n_fitted:
             metric.diagonal[likelihood.position[held]] = RIGID
         evaluate.factorise_shared(self.tables, metric)
-        self._metrics = dict([*self._metrics.items(), (key, metric)][-METRICS_KEPT:])
+        if len(self._metrics) >= METRICS_KEPT:
+            self._metrics.clear()
+        self._metrics[key] = metric
         return metric
 
     def _ask_iminuit(self, data: Array, start: Array, held: int) -> Array:

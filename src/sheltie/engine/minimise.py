@@ -17,6 +17,7 @@ from sheltie.model import Array
 FIT, HELD, TRIES, DEVIANCE, DECREMENT, STEP, PREDICTED = range(7)
 ROUNDING = 1e-10  # a rise of the deviance that still counts as no rise
 SHORTEST_STEP = 1e-14
+SHORT_STEP = 0.3  # as a fall of the deviance
 
 
 class Stage(NamedTuple):
@@ -79,9 +80,10 @@ def _finish_fit(t: Tables, search: Search, batch: Batch, lane: int) -> None:
 
 
 @inlined
-def _move(t: Tables, s: State, search: Search, accepted: Mask, is_new: Mask, slot: int) -> None:
-    """Go to the trial point where it is accepted, and remember the step in `slot`."""
-    is_step = accepted & ~is_new
+def _move(t: Tables, s: State, search: Search, accepted: Mask, is_kept: Mask, slot: int) -> None:
+    """Go to the trial point where it is accepted, and remember the step in `slot` if kept."""
+    is_new = search.progress[TRIES] == 0.0
+    is_step = accepted & is_kept & ~is_new
     overlap = spread(0.0)
     for p in range(t.n_fitted):
         step = where(is_step, s.theta[p] - search.point[p], 0.0)
@@ -126,7 +128,15 @@ def _iterate(
     is_new, predicted = progress[TRIES] == 0.0, min(progress[PREDICTED], 0.0)
     rise = deviance - progress[DEVIANCE]
     accepted = is_new | (rise <= 1e-4 * predicted + ROUNDING)
-    _move(t, s, search, accepted, is_new, slot)
+    # A long step says less about the curvature here than a fit's own metric does.
+    _move(
+        t,
+        s,
+        search,
+        accepted,
+        predicted > (-SHORT_STEP if stage.use_own_metric else -math.inf),
+        slot,
+    )
     if stage.use_own_metric:
         own_metric(t, s, search.movable, own, stage.softness)
     decrement = propose(t, search, own, shared, stage.use_own_metric, slot, stage.memory)
@@ -159,7 +169,7 @@ def minimise(
             progress[FIT, lane] = -1
     n_started, n_finished, slot = min(LANES, len(fits)), 0, 0
     while n_finished < len(fits):
-        slot = (slot + 1) % MEMORY
+        slot = (slot + 1) % max(stage.memory, 1)
         _iterate(t, s, search, own, shared, stage, slot)
         for lane in range(LANES):
             goes_on = (

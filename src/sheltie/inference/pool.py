@@ -39,6 +39,9 @@ class ToyRun:
         self.experiment = Experiment(
             analysis.statistic, analysis.ensemble, self.seed, analysis.is_discovery
         )
+        # Once glibc has freed an array this large, it stops returning each block's memory to the
+        # system, and the page faults that cost a fifth of the time on large models end.
+        np.empty(4 * BLOCK_NUMBERS)
         self.runner = method.runner or Threads(method.workers)
         self.expected_toys = self._reported = 0  # for the progress display only
 

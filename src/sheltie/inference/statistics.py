@@ -19,6 +19,7 @@ from sheltie.inference.methods import StatisticName
 from sheltie.model import Array
 
 TIE = 1e-4  # values of a statistic that are this close count as equal; fits are 100 times finer
+FAR_ABOVE = 10
 
 
 class Statistic:
@@ -61,6 +62,9 @@ class Statistic:
         poi, fitter, mus = self.poi, self.fitter, path[1:, self.poi]
         if self.name == "lep":
             return self.at_nominal(data, mus), np.zeros(needed.shape, bool)
+        if self.name in ("qtilde", "q"):
+            # Any μ̂ above the tested μ gives zero, so a fit need not follow it to infinity.
+            fitter = fitter.with_poi_bounds(fitter.lower[poi], FAR_ABOVE * mus[-1])
         if self.name == "tevatron":
             starts = starts + path[0] - _along(path, poi, starts[:, poi])
             starts[:, poi] = 0
