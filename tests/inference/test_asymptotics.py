@@ -7,7 +7,17 @@ from references import ATLAS, atlas, read_json
 from scipy import optimize, stats
 
 import sheltie
-from sheltie import Asymptotic, Channel, HistoSys, InputError, Model, NormFactor, Sample, Setting, Toys
+from sheltie import (
+    Asymptotic,
+    Channel,
+    HistoSys,
+    InputError,
+    Model,
+    NormFactor,
+    Sample,
+    Setting,
+    Toys,
+)
 
 Phi = stats.norm.cdf
 
@@ -69,7 +79,9 @@ def test_q_lets_the_best_fit_go_negative():
 
 def test_a_floored_bin_is_named():
     background = Sample("b", [40, 1.2], [HistoSys("scale", [46, 2.3], [34, 0.1])])
-    model = Model([Channel("sr", [Sample("s", [3, 2], [NormFactor("mu")]), background], [24, 0])], poi="mu")
+    model = Model(
+        [Channel("sr", [Sample("s", [3, 2], [NormFactor("mu")]), background], [24, 0])], poi="mu"
+    )
     result = sheltie.test(model, Asymptotic())
     assert result.cls == pytest.approx(0.076614, rel=1e-4)
     assert any("floored" in note and "'sr', bin 1" in note for note in result.notes)
@@ -116,7 +128,9 @@ def test_sigma_both_ways():
 
 def two_regions(n):
     norm = NormFactor("k")
-    signal_region = Channel("sr", [Sample("s", [5], [NormFactor("mu")]), Sample("b", [10], [norm])], [n])
+    signal_region = Channel(
+        "sr", [Sample("s", [5], [NormFactor("mu")]), Sample("b", [10], [norm])], [n]
+    )
     return Model([signal_region, Channel("cr", [Sample("b", [100], [norm])], [130])], poi="mu")
 
 
@@ -177,7 +191,9 @@ def test_published_cls_values(corpus, name):
         if name.startswith("atlas"):
             model = sheltie.load(folder / "BkgOnly.json", patch=folder / entry["patch"])
         else:
-            model = sheltie.load(folder / "BkgOnly.json", patch=folder / "patchset.json", signal=entry["patch"])
+            model = sheltie.load(
+                folder / "BkgOnly.json", patch=folder / "patchset.json", signal=entry["patch"]
+            )
         result = sheltie.test(model, Asymptotic())
         wanted = pytest.approx([entry["CLs_obs"], *entry["CLs_exp"]], rel=1e-3, abs=0)
         assert [result.cls, *result.expected] == wanted, entry["patch"]
@@ -205,4 +221,6 @@ def test_pyhfs_validation_results(corpus):
             found = [result.cls, *result.expected]
         # pyhf holds μ̂ at the file's bound even for q, which matters in this one.
         observed = 0.001400 if entry["workspace"] == "1bin_lumi.json" else entry["obs"]
-        assert found == pytest.approx([observed, *entry["exp"]], rel=1e-3, abs=0), entry["workspace"]
+        assert found == pytest.approx([observed, *entry["exp"]], rel=1e-3, abs=0), entry[
+            "workspace"
+        ]

@@ -95,7 +95,9 @@ def test_on_off_cls_and_band_match_enumeration(n_toys):
 def test_smeared_templates_widen_the_toys_but_not_the_fit(ensemble, n_toys):
     model = counting(30, 100, 95, StatError("templates", [10])).with_template_statistics("smeared")
     result = sheltie.test(model, Toys(ensemble=ensemble, seed=1, n_toys=n_toys))
-    assert result.statistic == pytest.approx(sheltie.test(counting(30, 100, 95), Asymptotic()).statistic)
+    assert result.statistic == pytest.approx(
+        sheltie.test(counting(30, 100, 95), Asymptotic()).statistic
+    )
     assert abs(result.clsb - (1 - counting_p(130, 96, 10 / 130))) < 4 * result.clsb_error
 
 
@@ -109,7 +111,9 @@ def test_toys_and_asymptotics_agree_with_many_events(statistic, ensemble):
     comparison = sheltie.compare(model, Toys(seed=1, precision=0.005, **options))
     ratio = comparison.ratio
     assert abs(ratio.observed - 1) < 4 * ratio.observed_error + 0.005
-    assert np.all(np.abs(np.subtract(ratio.expected, 1)) < 4 * np.array(ratio.expected_error) + 0.01)
+    assert np.all(
+        np.abs(np.subtract(ratio.expected, 1)) < 4 * np.array(ratio.expected_error) + 0.01
+    )
 
 
 def test_sbottom_tails_match_the_reference(corpus):
@@ -123,9 +127,14 @@ def test_sbottom_tails_match_the_reference(corpus):
 
 def test_pyhfs_toy_p_value(corpus):
     folder = corpus / "pyhf-validation"
-    (entry,) = (e for e in read_json(folder / "expected.json")["results"] if e["calculator"] == "toybased")
+    (entry,) = (
+        e for e in read_json(folder / "expected.json")["results"] if e["calculator"] == "toybased"
+    )
     result = sheltie.significance(sheltie.load(folder / entry["workspace"]), Toys(seed=1))
-    found, theirs = np.array([result.p, *result.expected_p]), np.array([entry["obs"], *entry["exp"]])
+    found, theirs = (
+        np.array([result.p, *result.expected_p]),
+        np.array([entry["obs"], *entry["exp"]]),
+    )
     # Theirs come from 2000 toys, whose quantiles are also uncertain: by 0.06σ at most.
     quantile_error = 0.06 * stats.norm.pdf(stats.norm.isf(found)) * (np.arange(6) > 0)
     assert np.all(np.abs(found - theirs) < 3 * np.hypot(np.sqrt(found / 2000), quantile_error))
