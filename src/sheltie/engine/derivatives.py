@@ -53,7 +53,7 @@ def compute_gradient(t: Tables, s: State) -> None:
 
 
 @inlined
-def _shift_slope(t: Tables, s: State, morph: Any, i: int) -> Lanes:
+def _shift_slope(t: Tables, s: State, morph: Any, i: Any) -> Lanes:
     """∂template/∂θ = odd + e′(θ) even, in the morph's cell number `i`."""
     shift = t.shifts[morph.first_shift + i]
     return shift.odd + s.even[morph.curve, 1] * shift.even
@@ -78,8 +78,8 @@ def compute_jacobian(t: Tables, s: State, m: Metric) -> None:
             if p < t.n_shared:
                 for i in range(sample.n_bins):
                     jacobian[first_bin + i, p] += s.by_rate[first_cell + i] * log_slope
-        for m in range(sample.first_morph, sample.morph_stop):
-            morph = t.morphs[m]
+        for k in range(sample.first_morph, sample.morph_stop):
+            morph = t.morphs[k]
             p = morph.parameter
             if p < t.n_shared:
                 for i in range(morph.n_cells):

@@ -80,9 +80,9 @@ def propose(
             for p in range(n):
                 x[p] -= amount * search.changes[k, p]
     if use_own:
-        solve(t, own, x, search.per_bin, search.per_parameter)
+        solve(t, own, x, search.per_bin, search.weighted)
     else:
-        solve(t, shared, x, search.per_bin, search.per_parameter)
+        solve(t, shared, x, search.per_bin, search.weighted)
     for age in range(memory - 1, -1, -1):
         k = (newest - age) % memory
         if any_lane(search.inverse_overlap[k] > 0.0):

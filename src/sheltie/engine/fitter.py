@@ -238,7 +238,7 @@ def _flat_sides(t: Tables) -> list[tuple[int, float]]:
 
     Far out, the morph's slope is odd ± 4/3 even. A side counts as flat if that halves it.
     """
-    restarts = set()
+    restarts: set[tuple[int, float]] = set()
     for morph in t.morphs[t.curves["is_collie"][t.morphs["curve"]] > 0]:
         if morph["parameter"] < t.n_fitted:
             shifts = t.shifts[morph["first_shift"] :][: morph["n_cells"]]

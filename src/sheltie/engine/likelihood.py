@@ -112,7 +112,7 @@ class Likelihood:
         return jacobian[:, self.position]
 
     def column_information(self, point: Array, least_count: float) -> Array:
-        """For each column, 1/variance of its estimate of ν or θ, with `least_count` added to means."""
+        """1/variance of each column's estimate of ν or θ, with `least_count` added to means."""
         variance = np.where(
             self.is_count, np.abs(self.expected(point)) + least_count, self.width**2
         )

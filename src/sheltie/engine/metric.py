@@ -19,7 +19,7 @@ from sheltie.model import Array
 # d gains this share of Jᵀ w J, which keeps 1/d finite for a parameter without constraint.
 RIDGE = 1e-10
 NEGLIGIBLE = 1e-100
-STRIP = 16
+STRIP_BYTES = 2048
 RIGID = 1e100  # the d of a parameter that must not move
 
 
@@ -35,18 +35,18 @@ def _fill_gram(rows: Array, weight: Array, gram: Array) -> None:
     It goes by tiles of 2 × 3 entries and by strips of columns, so that each load serves several
     products and stays in the cache. Tiles that overhang the last row repeat it.
     """
-    last, n_columns = len(rows) - 1, rows.shape[1]
+    last, n_columns, strip = len(rows) - 1, rows.shape[1], STRIP_BYTES // rows.itemsize
     for i in range(len(rows)):
         for j in range(len(rows)):
             gram[i, j] = 0.0
-    for first in range(0, n_columns, STRIP):
+    for first in range(0, n_columns, strip):
         for i in range(0, len(rows), 2):
             i1 = min(i + 1, last)
             for j in range(0, i1 + 1, 3):
                 j1, j2 = min(j + 1, last), min(j + 2, last)
                 a0, a1, a2 = gram[i, j], gram[i, j1], gram[i, j2]
                 b0, b1, b2 = gram[i1, j], gram[i1, j1], gram[i1, j2]
-                for k in range(first, min(first + STRIP, n_columns)):
+                for k in range(first, min(first + strip, n_columns)):
                     a, b = rows[i, k] * weight[k], rows[i1, k] * weight[k]
                     x, y, z = rows[j, k], rows[j1, k], rows[j2, k]
                     a0, a1, a2 = a0 + a * x, a1 + a * y, a2 + a * z
@@ -100,15 +100,21 @@ def _solve_cholesky(cholesky: Array, x: Array) -> None:
 
 @inlined
 def _add_rows(rows: Array, amounts: Array, sign: float, total: Array) -> None:
-    """total += sign × rowsᵀ amounts."""
-    for i in range(len(rows)):
+    """total += sign × rowsᵀ amounts, four rows at a time while they last."""
+    for i in range(0, len(rows) - 3, 4):
+        a, b, c, d = amounts[i], amounts[i + 1], amounts[i + 2], amounts[i + 3]
+        for k in range(rows.shape[1]):
+            total[k] += sign * (
+                rows[i, k] * a + rows[i + 1, k] * b + rows[i + 2, k] * c + rows[i + 3, k] * d
+            )
+    for i in range(len(rows) & ~3, len(rows)):
         amount = sign * amounts[i]
         for k in range(rows.shape[1]):
             total[k] += rows[i, k] * amount
 
 
 @kernel
-def solve(t: Tables, m: Metric, x: Array, per_bin: Array, per_parameter: Array) -> None:
+def solve(t: Tables, m: Metric, x: Array, per_bin: Array, weighted: Array) -> None:
     """Replace g by H⁻¹g in `x`. With f = w J x, the rows of H x = g read d x = g − Jᵀ f."""
     n_bins, n_shared, n_local = len(m.weight), t.n_shared, len(m.local)
     if not (n_local or in_bin_space(t)):
@@ -121,19 +127,18 @@ def solve(t: Tables, m: Metric, x: Array, per_bin: Array, per_parameter: Array) 
 
     if in_bin_space(t):
         for p in range(n_shared):
-            per_parameter[p] = x[p] * m.inverse_diagonal[p]
+            weighted[p] = x[p] * m.inverse_diagonal[p]
         for b in range(n_bins):
-            per_bin[b] += dot(m.rows[b], per_parameter, n_shared)
+            per_bin[b] += dot(m.rows[b], weighted, n_shared)
         _solve_cholesky(m.cholesky, per_bin)
         _add_rows(m.rows, per_bin, -1.0, x)
         for p in range(n_shared):
             x[p] *= m.inverse_diagonal[p]
     else:
+        for b in range(n_bins):
+            weighted[b] = m.weight[b] * per_bin[b]
         for p in range(n_shared):
-            coupling = 0.0
-            for b in range(n_bins):
-                coupling += m.rows[p, b] * m.weight[b] * per_bin[b]
-            x[p] -= coupling
+            x[p] -= dot(m.rows[p], weighted, n_bins)
         _solve_cholesky(m.cholesky, x)
         _add_rows(m.rows, x, 1.0, per_bin)
         for b in range(n_bins):

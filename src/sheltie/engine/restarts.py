@@ -29,7 +29,7 @@ def fit_with_restarts(
     tried = fitter.fit(
         data if len(data) == 1 else np.repeat(data, n_starts, axis=0),
         (starts[:, None] + offsets * moves).reshape(n_fits * n_starts, -1),
-        held=np.repeat(each_held, n_starts) if np.ndim(held) else held,
+        held=np.repeat(each_held, n_starts) if isinstance(held, np.ndarray) else held,
         precise=True,
         optional=np.arange(n_fits * n_starts) % n_starts > 0,
     )

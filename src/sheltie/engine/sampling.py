@@ -33,7 +33,7 @@ def draw_data(likelihood: Likelihood, means: Array, n: int, rng: np.random.Gener
 def _invert_poisson(
     means: Array, columns: Array, cumulative: Array, guide: Array, data: Array
 ) -> None:
-    """Turn each uniform in `columns` into the least count whose cumulative probability exceeds it."""
+    """Turn each uniform in `columns` into the first count whose cumulative probability tops it."""
     for column in columns:
         mean = max(means[column], 0.0)
         reach = TABLE_SIGMAS * math.sqrt(mean) + TABLE_MARGIN

@@ -90,15 +90,16 @@ class Search(NamedTuple):
     inverse_overlap: Array  # [age] 1/(s·y), or 0 for a step that is not to be used
     projection: Array  # [age] scratch
     per_bin: Array  # [bin] scratch
-    per_parameter: Array  # [parameter] scratch
+    weighted: Array  # [bin or parameter] scratch
 
     @classmethod
     def allocate(cls, t: Tables) -> "Search":
         sizes: dict[str, tuple[int, ...]] = {
             "progress": (8,),
-            "point gradient direction proposal movable per_parameter": (t.n_fitted,),
+            "point gradient direction proposal movable": (t.n_fitted,),
             "steps changes": (MEMORY, t.n_fitted),
             "inverse_overlap projection": (MEMORY,),
+            "weighted": (max(len(t.exposure) + t.n_spare, t.n_shared),),
             "per_bin": (len(t.exposure) + t.n_spare,),
         }
         return cls(**_zeros(sizes))

@@ -161,7 +161,8 @@ class _Terms:
         rates, morphs = np.array(self.rates, layout.RATE), np.array(self.morphs, layout.MORPH)
         curves = np.array(list(self.curves), layout.CURVE)
         factors = np.array(self.factors, layout.FACTOR)
-        rows, errors = [], []
+        rows = []
+        errors: list[tuple[int, int, float]] = []
         for (p, b), (_, terms) in self.links.items():
             rows.append((p, b, len(errors), len(errors) + len(terms)))
             errors += terms

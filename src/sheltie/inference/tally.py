@@ -45,7 +45,7 @@ class Tally(NamedTuple):
     def sum(cls, tallies: Sequence["Tally"]) -> "Tally":
         keys, weights, *additive = zip(*tallies, strict=True)
         merged = _merged(np.concatenate(keys), np.concatenate(weights, axis=1))
-        return cls(*merged, *(sum(parts) for parts in additive))
+        return cls._make((*merged, *map(sum, additive)))
 
     @property
     def values(self) -> Array:
