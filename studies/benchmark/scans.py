@@ -1,21 +1,17 @@
 """What scans cost: per point, in memory, on two cores and on Dask.
 
-Each function returns plain numbers. Times are wall-clock, so run them on a quiet machine:
-
-    python studies/benchmark/scans.py [FUNCTION ...]
+Each function returns plain numbers. Times are wall-clock, so run them on a quiet machine.
 """
 
 import itertools
-import json
 import pickle
-import re
-import subprocess
-import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
 
 import sheltie
+
+from . import timing
 
 SEARCH = Path(__file__).parents[2] / "histograms" / "search.yaml"
 TOYS = sheltie.Toys(seed=1)
@@ -49,21 +45,14 @@ def cost_per_point(n_points=100):
     return {"in_scan_s": in_scan / n_points, "alone_s": alone / n_points, "ratio": in_scan / alone}
 
 
-def peak_memory(n_points=100):
-    """The peak resident memory of this process, in MB, after a scan on one core. Linux only."""
+def _peak_memory(n_points):
     sheltie.scan(points(n_points), TOYS, workers=1)
-    # Unlike getrusage, this does not inherit the peak of the parent process.
-    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
+    return timing.peak_memory()
 
 
 def memory(sizes=(25, 100)):
-    """For each number of points, `peak_memory` in a fresh process."""
-
-    def measure(n_points):
-        code = f"import runpy; print(runpy.run_path({__file__!r})['peak_memory']({n_points}))"
-        return float(subprocess.check_output([sys.executable, "-c", code]))
-
-    return {f"peak_mb_{n_points}": measure(n_points) for n_points in sizes}
+    """For each number of points, the peak memory of a scan on one core, in a fresh process."""
+    return {f"peak_mb_{n}": timing.apart(600, _peak_memory, n) for n in sizes}
 
 
 def two_workers(n_points=100):
@@ -165,7 +154,8 @@ def _costs(client, work):
     }
 
 
-if __name__ == "__main__":
-    all_names = ["cost_per_point", "memory", "two_workers", "dask_overhead"]
-    for name in sys.argv[1:] or [*all_names, "dask_overhead_of_one_limit", "task_costs"]:
-        print(name, json.dumps(globals()[name]()), flush=True)
+def rows(given, seed):
+    for measure in (cost_per_point, memory, two_workers, dask_overhead, dask_overhead_of_one_limit):
+        yield {"measure": measure.__name__, **measure()}
+    for task, costs in task_costs().items():
+        yield {"measure": f"{task} task", **costs}

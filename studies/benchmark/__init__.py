@@ -1,0 +1,1 @@
+"""The speed benchmark. Run it from the root: ``python -m studies.benchmark --help``."""

@@ -1,0 +1,78 @@
+"""Wall seconds for every command on all cores, on the command line and through the API."""
+
+import json
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import sheltie
+
+from . import models, peers, timing
+from .scans import SEARCH
+
+BIN = Path(sys.executable).parent
+
+
+def wall_seconds(work) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def rows(given, seed):
+    description = given[0] if given else str(SEARCH)
+    path, options = models.parse(description)
+    source = [path, *(f"--{key}={value}" for key, value in options.items())]
+    model, toys = models.load(description), sheltie.Toys(seed=seed)
+    dropped = model.channels[-1].name
+    luminosities = {"luminosity": [0.5, 1, 2]}
+
+    def brighter(luminosity):
+        return sheltie.scale_luminosity(model, luminosity)
+
+    seeded = [*source, f"--seed={seed}"]
+    calls = {
+        "limit": (seeded, lambda: sheltie.compare(model, toys)),
+        "test": (seeded, lambda: sheltie.test(model, toys)),
+        "significance": (seeded, lambda: sheltie.significance(model, toys)),
+        "fit": (seeded, lambda: sheltie.fit(model, toys)),
+        "shifts": ([*seeded, "--drop", dropped], lambda: sheltie.shifts(model, toys, drop=dropped)),
+        "sweep": (
+            [*seeded, "--luminosity=0.5,1,2"],
+            lambda: sheltie.sweep(brighter, luminosities, toys),
+        ),
+        "scan": (
+            [SEARCH, f"--seed={seed}"],
+            lambda: sheltie.scan(sheltie.list_signals(SEARCH), toys),
+        ),
+        "inspect": (source, lambda: sheltie.summarise(model)),
+        "convert": (source, lambda: sheltie.to_workspace(model)),
+    }
+    for command, (arguments, call) in calls.items():
+        call()
+        whole = timing.run([BIN / "sheltie", command, *arguments], repeats=2)
+        yield {"command": command, "command line": whole.wall, "API": wall_seconds(call)}
+
+    limit = sheltie.limit(model, sheltie.Asymptotic())
+    workspace = peers.workspace_for(model, limit)
+    reference = [*limit.expected, limit.observed]
+    theirs = timing.apart(600, peers.limit_seconds, "pyhf NumPy", workspace, reference)
+    own = timing.run([BIN / "sheltie", "limit", *seeded], repeats=3).wall
+    yield _beside("limit with toys, against pyhf's upper_limit", own, theirs)
+
+    with tempfile.TemporaryDirectory() as folder:
+        small = Path(folder) / "small.json"
+        small.write_text(json.dumps(sheltie.to_workspace(models.two_bins())))
+        for own_words, their_words in (
+            (["--help"], ["--help"]),
+            (["limit", small, "--method=asymptotic"], ["cls", small]),
+        ):
+            own = timing.run([BIN / "sheltie", *own_words], repeats=7).wall
+            theirs = timing.run([BIN / "pyhf", *their_words], repeats=7).wall
+            yield _beside(f"sheltie {own_words[0]}, against pyhf {their_words[0]}", own, theirs)
+
+
+def _beside(name, own, theirs):
+    ratio = {"times faster": theirs / own} if isinstance(theirs, float) else {}
+    return {"command": name, "sheltie": own, "pyhf": theirs, **ratio}
