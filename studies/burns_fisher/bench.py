@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from case import COLLIE, SMEARED, TODAY
+from PIL import Image
 
 import sheltie
 
@@ -72,7 +73,9 @@ class Bench:
         self.figure(name, draw)
 
     def figure(self, name, draw):
-        sheltie.render(draw, self.figures / f"burns-fisher-{name}.png")
+        path = self.figures / f"burns-fisher-{name}.png"
+        sheltie.render(draw, path)
+        Image.open(path).convert("RGB").quantize().save(path)  # a third of the size
 
 
 def summary(sweep, limit):
