@@ -1,5 +1,6 @@
 """How the kernels are compiled and cached."""
 
+import contextlib
 import functools
 import hashlib
 import logging
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.compiler_lock import global_compiler_lock
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -33,7 +35,9 @@ def entry_point(function: Function) -> Function:
     """Compile a kernel that Python calls, always with the same types, and cache it on disk."""
     # Numba's cache misses changes in other files, so the name covers all of the engine.
     function.__qualname__ += f"_{SOURCE_DIGEST}"
-    dispatcher = numba.njit(cache=True, **OPTIONS)(function)
+    dispatcher = numba.njit(**OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):  # raised if there is no folder to write to
+        dispatcher.enable_caching()
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
@@ -45,23 +49,26 @@ def entry_point(function: Function) -> Function:
 
 
 def _load_or_compile(dispatcher: Any, signature: tuple[Any, ...]) -> None:
-    folder = Path(dispatcher.stats.cache_path)
-    if any(folder.glob(f"*{dispatcher.py_func.__qualname__}*.nbc")):
-        # Skip the refresh of Numba's compiler, which loading does not need and which would take
-        # a third of a short command's time.
-        dispatcher._cache.load_overload = dispatcher._cache._load_overload
-        dispatcher.compile(signature)
+    if (folder := dispatcher.stats.cache_path) is None:
+        _announce("in each run, as no cache folder is writable; NUMBA_CACHE_DIR can name one")
         return
+    with global_compiler_lock:
+        if dispatcher.overloads:
+            return
+        # The public way first refreshes the whole compiler: a third of a short command's time.
+        if cached := dispatcher._cache._load_overload(signature, dispatcher.targetctx):
+            dispatcher.add_overload(cached)
+            return
     from filelock import FileLock
 
-    _announce()
+    _announce("and only once")
     # Processes that start together wait for the first, and then find its result in the cache.
-    with FileLock(folder / "compile.lock"):
+    with FileLock(Path(folder) / "compile.lock"):
         dispatcher.compile(signature)
 
 
 @functools.cache
-def _announce() -> None:
+def _announce(how_often: str) -> None:
     logging.getLogger("sheltie").warning(
-        "Compiling the fit engine for this machine. It takes about 20 seconds, and only once."
+        "Compiling the fit engine for this machine. It takes about 20 seconds, %s.", how_often
     )

@@ -11,18 +11,18 @@ from sheltie.inference.statistics import Statistic
 from sheltie.inference.tally import GROUPS, Tally
 from sheltie.model import Array
 
-NEGLIGIBLE_WEIGHT = 1e-9  # in a limit, a toy this light under both hypotheses is not fitted
-
 
 class Mixture(NamedTuple):
     """The sources of a pool. In each *cycle*, source k gives `shares[k]` toys.
 
     A `plain` mixture is the signal and the background hypothesis, and its toys are not reweighted.
+    A toy is not fitted at a μ where its weights under both hypotheses are below `negligible`.
     """
 
     sources: tuple[Source, ...]
     shares: tuple[int, ...]
     plain: bool = False
+    negligible: float = 0.0
 
     @classmethod
     def of(cls, shares: list[tuple[Source, int]]) -> "Mixture":
@@ -82,20 +82,18 @@ class Experiment:
 
         if mixture.plain:
             weights = np.array([origin == 1, origin == 0], float)
-            batches = [
-                (source.point[None], part)
-                for source, part in zip(mixture.sources, parts, strict=True)
+            fitted = [
+                self._fit(toys, source.point[None], source.point, block)
+                for source, toys in zip(mixture.sources, parts, strict=True)
             ]
-            fitted = [self._fit(part, points, points[0], block, None) for points, part in batches]
             values, failed = map(np.concatenate, zip(*fitted, strict=True))
         else:
             toys = Draws(*map(np.concatenate, zip(*parts, strict=True)))
             weights = self._weights(block, toys)
-            needed = np.maximum(weights[1:], weights[0]).T > NEGLIGIBLE_WEIGHT
+            needed = np.maximum(weights[1:], weights[0]).T >= mixture.negligible
             points = np.array([source.point for source in mixture.sources])[origin]
-            around = block.path[len(block.path) // 2]
             values, failed = self._fit(
-                toys, points, around, block, needed if len(weights) > 2 else None
+                toys, points, block.path[len(block.path) // 2], block, needed
             )
         return [
             Tally.of(
@@ -118,7 +116,7 @@ class Experiment:
         return densities[len(sources) :] / mixed
 
     def _fit(
-        self, toys: Draws, points: Array, around: Array, block: Block, needed: Array | None
+        self, toys: Draws, points: Array, around: Array, block: Block, needed: Array | None = None
     ) -> tuple[Array, Array]:
         """The statistic of `toys`, whose fits start at the `points` where they were thrown."""
         statistic, priors, n_toys = self.statistic, self.ensemble.priors, len(toys.data)

@@ -72,12 +72,12 @@ def _toys(run: ToyRun, mu: float, wanted: float, notes: list[str]) -> dict[str, 
 
     def headline_error(tails: Tails) -> float:
         p = (tails.at_quantile(SIGNAL, 0.5) if is_blinded else tails.observed())[BACKGROUND]
-        return spread(p / p[0]) if p[0] > RESOLVED else math.inf
+        return spread(p / p[0]) if p[0] else math.inf
 
     tails = run_test(run, mu, wanted, headline_error)
     expected = [tails.at_quantile(SIGNAL, quantile)[BACKGROUND] for quantile in BAND]
     numbers = {
-        "expected_p": tuple(_probability(p[0]) for p in expected),
+        "expected_p": tuple(float(p[0]) for p in expected),
         "expected_p_error": tuple(spread(p) for p in expected),
         "expected_z": tuple(_z(p[0]) for p in expected),
         **run.summary(tails.tally),
@@ -88,7 +88,7 @@ def _toys(run: ToyRun, mu: float, wanted: float, notes: list[str]) -> dict[str, 
         return numbers
 
     replicas = tails.observed()[BACKGROUND]
-    p, error = _probability(replicas[0]), run.error_of(replicas)
+    p, error = float(replicas[0]), run.error_of(replicas)
     z = _z(p)
     if z is None:
         notes.append(run.unresolved("p", p))
@@ -97,12 +97,5 @@ def _toys(run: ToyRun, mu: float, wanted: float, notes: list[str]) -> dict[str, 
     return numbers | {"p": p, "p_error": error, "z": z, "z_error": z_error}
 
 
-RESOLVED = 1e-150  # smaller tails are made of weights whose squares underflow
-
-
-def _probability(p: float) -> float:
-    return min(float(p), 1.0) if p > RESOLVED else 0.0
-
-
 def _z(p: float) -> float | None:
-    return max(0.0, -float(ndtri(min(p, 1.0)))) if p > RESOLVED else None
+    return max(0.0, -float(ndtri(p))) if p else None

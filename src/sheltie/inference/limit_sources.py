@@ -1,6 +1,7 @@
 """Where the toys of a limit are thrown."""
 
 import numpy as np
+from scipy.special import ndtr
 
 from sheltie.inference.analysis import Analysis
 from sheltie.inference.asymptotics import score_of
@@ -13,6 +14,7 @@ from sheltie.model import Array
 # the toys of one stop filling the tail of the other.
 POOR_OVERLAP = 4.0
 MORE_FOR_NEEDIEST = 3
+NEGLIGIBLE = 1e-6  # a weight, as a share of the smallest tail that matters
 
 
 def limit_mixture(
@@ -25,6 +27,7 @@ def limit_mixture(
     """
     background, *signals = analysis.hypotheses([0.0, *sorted({mu for own in mus for mu in own})])
     shares = [(Source(background), 5), *((Source(point), 1) for point in signals)]
+    deepest = 0.0
     for target, own in enumerate(mus):
         is_observed = target == len(quantiles)
         profile = analysis.data if is_observed else analysis.asimov(0.0)
@@ -38,6 +41,7 @@ def limit_mixture(
             depth = -float(score_of(quantiles[target]))
             tail_depth = -float(score_of(alpha * quantiles[target]))
 
+        deepest = max(deepest, tail_depth)
         boost = MORE_FOR_NEEDIEST if target == neediest else 1
         distance = analysis.distances(0.0, analysis.hypotheses(own[:1]))[0]
         if distance**2 > (tail_depth - depth) ** 2 + POOR_OVERLAP:
@@ -47,4 +51,4 @@ def limit_mixture(
             shares.append((Ladder(analysis, background, slope).source(depth + 0.2), 3 * boost))
         elif target == neediest:
             shares[0] = (Source(background), 12)
-    return Mixture.of(shares)
+    return Mixture.of(shares)._replace(negligible=NEGLIGIBLE * float(ndtr(-deepest)))

@@ -14,6 +14,7 @@ from sheltie.inference.tally import GROUPS, Tally
 from sheltie.model import Array
 
 REPLICAS = 256
+RESOLVED = 1e-150  # a smaller tail counts as zero: its weights and errors underflow
 CANDIDATES = 48  # how many thresholds near a quantile the replicas choose from
 
 
@@ -30,6 +31,10 @@ def spread(replicas: Array) -> float:
     return float(np.std(replicas[1:]))
 
 
+def _resolved(tails: Array) -> Array:
+    return np.where(tails[:, :1] > RESOLVED, np.minimum(tails, 1), 0)
+
+
 class Tails:
     """The upper tails of a `Tally`, all inclusive."""
 
@@ -39,7 +44,9 @@ class Tails:
 
     def observed(self) -> Array:
         """P(statistic ≥ observed)."""
-        return np.einsum("hg,rg->hr", self.tally.observed_tail, resampling()) / self._totals
+        return _resolved(
+            np.einsum("hg,rg->hr", self.tally.observed_tail, resampling()) / self._totals
+        )
 
     def at_quantile(self, hypothesis: int, probability: float) -> Array:
         """The tails at the highest value whose tail under `hypothesis` is at least `probability`.
@@ -58,7 +65,7 @@ class Tails:
         tails /= self._totals[:, :, None]
         chosen = np.maximum(np.sum(tails[hypothesis] >= probability, axis=1) - 1, 0)
         chosen[0] = np.searchsorted(starts, start[0])
-        return tails[:, np.arange(len(chosen)), chosen]
+        return _resolved(tails[:, np.arange(len(chosen)), chosen])
 
     def estimates_at_quantiles(self, hypothesis: int, probabilities: Array) -> Array:
         """`at_quantile` without replicas, as [hypothesis, probability]."""

@@ -16,7 +16,7 @@ from sheltie.inference.blocks import Mixture
 from sheltie.inference.brackets import Bracket, mu_at
 from sheltie.inference.limit_sources import limit_mixture
 from sheltie.inference.pool import Pool, ToyRun
-from sheltie.inference.tails import Tails, spread
+from sheltie.inference.tails import RESOLVED, Tails, spread
 from sheltie.inference.tally import BACKGROUND, SIGNAL
 from sheltie.model import Array
 
@@ -108,6 +108,11 @@ class LimitSearch:
         bracket = self.brackets[target]
         own = [tails[mu_at(site)] for site in bracket.sites]
         clsb, clb = np.stack([self._tails_of(target, t) for t in own], axis=-1)
+        if self.alpha * clb[0].max() < 1e3 * RESOLVED:
+            raise ComputationError(
+                "the data lie so far below the background that toys cannot resolve CLb; check "
+                "the model, or use the asymptotic limit"
+            )
         if self.can_jump and not bracket.is_jumpy:
             bracket.is_jumpy = own[0].largest_step(SIGNAL, clsb[0, 0]) > JUMP and clsb[0, 0] < 0.5
         # A tail that no toy reached is at most some way below what the pool resolves.
