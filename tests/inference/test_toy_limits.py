@@ -14,7 +14,17 @@ def assert_within_errors(limit, exact, slack=0.002):
 
 @pytest.mark.parametrize(
     ("s", "b", "n"),
-    [(1, 0, 0), (1, 0, 2), (1, 0.35, 0), (2, 3, 5), (4, 21, 6), (1e-3, 5, 30), (1e6, 1e6, 1e6)],
+    [
+        (1, 0, 0),
+        (1, 0, 2),
+        (1, 0.35, 0),
+        (2, 3, 5),
+        (4, 21, 6),
+        (10, 400, 220),
+        (1, 1e4, 9000),
+        (1e-3, 5, 30),
+        (1e6, 1e6, 1e6),
+    ],
 )
 @pytest.mark.parametrize("statistic", ["qtilde", "tevatron", "lep"])
 def test_counting_limits_match_enumeration(s, b, n, statistic):
@@ -51,7 +61,7 @@ def test_hybrid_limits_match_quadrature(s, b, n, size, kind, statistic):
     ("model", "options"),
     [
         (counting(2, 3, 5), {}),
-        (on_off(10, 30, 60, 28), {}),
+        (on_off(20, 150, 300, 145), {}),
         (uncertain(50, 400, 410, 0.25, "lognormal"), {"ensemble": "hybrid", "statistic": "lep"}),
     ],
     ids=["counting", "on-off", "hybrid"],
@@ -83,6 +93,11 @@ def test_max_toys_stops_the_run_and_says_so():
     limit = sheltie.limit(counting(2, 3, 5), Toys(seed=1, precision=1e-4, max_toys=5000))
     assert 4000 < limit.n_toys <= 5000
     assert any("not the 0.0001 wanted" in note for note in limit.notes)
+
+
+def test_a_deficit_beyond_reach_is_an_error_and_no_number():
+    with pytest.raises(sheltie.ComputationError, match="cannot resolve CLb"):
+        sheltie.limit(counting(1, 1e4, 5000), Toys(seed=1))
 
 
 def test_a_signal_bin_without_background():
@@ -131,7 +146,7 @@ def test_collies_own_results(corpus, tmp_path, mode, statistic, tolerance):
     options = {"statistic": statistic, "ensemble": "hybrid"}
     observed = sheltie.test(model, sheltie.Asymptotic(**options)).statistic
     assert observed == pytest.approx(reference["llr_observed"], abs=1e-4)
-    limit = sheltie.limit(model, Toys(seed=1, precision=0.003, **options), cl=0.9)
+    limit = sheltie.limit(model, Toys(seed=1, precision=0.004, **options), cl=0.9)
     assert limit.observed == pytest.approx(reference["limit_observed"], rel=tolerance)
     assert limit.expected[2] == pytest.approx(reference["limit_median"], rel=tolerance)
     assert limit.n_failed <= 1e-4 * limit.n_toys
