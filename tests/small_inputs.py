@@ -6,6 +6,8 @@ import hist
 import numpy as np
 import uproot
 
+from sheltie.formats.root import RootFile
+
 
 def modifier(kind, name, data=None):
     return {"name": name, "type": kind, "data": data}
@@ -72,3 +74,8 @@ def write_root(path, histograms):
     with uproot.recreate(path) as file:
         file.update(histograms)
     return path
+
+
+def list_histograms(path):
+    with RootFile(path) as file:
+        return {key: file.histogram(key) for key in file.keys}

@@ -5,7 +5,6 @@ from .formats.export import to_workspace as to_workspace
 from .formats.export import write_workspace as write_workspace
 from .formats.load import list_signals as list_signals
 from .formats.load import load as load
-from .formats.signals import SignalPoint as SignalPoint
 from .inference.blinding import blind as blind
 from .inference.blinding import inject as inject
 from .inference.diagnostics.fitting import fit as fit
@@ -37,8 +36,8 @@ from .model import ShapeSys as ShapeSys
 from .model import StatError as StatError
 from .model import StatShift as StatShift
 from .model import Uniform as Uniform
-from .model.checks import summarise as summarise
 from .model.combination import combine as combine
+from .model.point import Point as Point
 from .model.rebinning import rebin as rebin
 from .model.variations import scale_luminosity as scale_luminosity
 from .model.variations import scale_systematics as scale_systematics
@@ -55,10 +54,11 @@ from .results.scans import Scan as Scan
 from .results.shifts import LeaveOneOut as LeaveOneOut
 from .results.shifts import Shifts as Shifts
 from .results.shifts import Wilks as Wilks
+from .results.summary import Summary as Summary
+from .results.summary import summarise as summarise
 from .results.sweeps import Sweep as Sweep
 from .results.sweeps import plot_sweeps as plot_sweeps
 from .results.theory import Theory as Theory
-from .workflows.jobs import Point as Point
 from .workflows.reading import read_results as read_results
 from .workflows.scan import scan as scan
 from .workflows.single import run as run

@@ -8,13 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from reference_configs import write_config
-from small_inputs import plain, weighted, write_root
+from small_inputs import list_histograms, plain, weighted, write_root
 
 import sheltie
 from sheltie import Gaussian, InputError, Lumi, NormFactor, NormSys, Poisson
 from sheltie.formats.config import read_config
 from sheltie.formats.config.shapes import rate_and_shape
-from sheltie.formats.root import list_histograms
 
 EXAMPLES = Path(__file__).parents[2] / "histograms"
 TOP = np.array([40.0, 30, 20, 10])
@@ -317,3 +316,9 @@ def test_cabinetrys_tutorial(corpus, tmp_path):
     _, rate, shape, *_ = model.channels[0].samples[1].modifiers
     assert_allclose(rate.up * shape.up, [53.8525, 85.0383, 90.7588, 78.1446], rtol=1e-5)
     assert rate.up + rate.down == pytest.approx(2)
+
+
+def test_a_config_of_cabinetry_is_refused_by_name(tmp_path):
+    (path := tmp_path / "config.yml").write_text("General: {POI: mu}\nRegions: []\nSamples: []\n")
+    with pytest.raises(sheltie.InputError, match="a config of cabinetry"):
+        sheltie.load(path)

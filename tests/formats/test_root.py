@@ -2,10 +2,10 @@ import hist
 import numpy as np
 import pytest
 import uproot
-from small_inputs import plain, weighted, write_root
+from small_inputs import list_histograms, plain, weighted, write_root
 
 from sheltie import InputError
-from sheltie.formats.root import RootFile, RootFiles, list_histograms
+from sheltie.formats.root import RootFile, RootFiles
 
 
 def read(tmp_path, histogram):
@@ -61,6 +61,7 @@ def test_remarks(tmp_path):
     found = read(tmp_path, weighted([2, -1]).fill([-5, 9], weight=[1, 2]))
     assert found.values.tolist() == [2, -1]
     assert "3 events in its under- and overflow" in found.notes[0]
+    assert "has events in its under- and overflow" in found.data_notes[0]
     assert "negative in bin 1" in found.notes[1]
     assert read(tmp_path, plain([2, 0])).data_notes == ()
     for data in (plain([2.5]), weighted([2], [4])):

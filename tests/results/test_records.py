@@ -3,11 +3,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from command_line import counting
+from command_line import SEARCH, counting
 
 import sheltie
 from sheltie.results.comparison import judge
-from sheltie.results.contents import Contents
 from sheltie.results.limits import BAND, CLsCurve
 
 TOYS = sheltie.Toys(seed=1, precision=0.1, workers=1)
@@ -22,7 +21,7 @@ def records(request):
         for verb in (sheltie.limit, sheltie.test, sheltie.significance)
     }
     singles = {f"{k} {m}": getattr(v, m) for k, v in pairs.items() for m in ("asymptotic", "toys")}
-    others = {"sigma": sheltie.sigma(model), "contents": Contents.of(model)}
+    others = {"sigma": sheltie.sigma(model), "summary": sheltie.summarise(model)}
     return {**pairs, **singles, **others, "compare": sheltie.compare(model, TOYS)}
 
 
@@ -31,6 +30,20 @@ def test_json_goes_there_and_back(records):
         again = type(record).from_dict(json.loads(record.to_json()))
         assert again.to_dict() == record.to_dict() and str(again) == str(record)
         assert again == record or isinstance(record, sheltie.SideBySide)
+
+
+def test_any_result_is_read_back_from_its_file(records, tmp_path):
+    model, method = sheltie.load(counting(control=110)), sheltie.Toys(n_toys=50, seed=1, workers=1)
+    others = [
+        sheltie.fit(model, method),
+        sheltie.shifts(sheltie.load(SEARCH), method, drop="CR"),
+        sheltie.leave_one_out(model, method),
+        sheltie.wilks(model, method, restrict={"mu": 0}),
+    ]
+    for record in [*records.values(), *others]:
+        (path := tmp_path / "result.json").write_text(record.to_json(), encoding="utf-8")
+        again = sheltie.read_results(path)
+        assert type(again) is type(record) and again.to_dict() == record.to_dict()
 
 
 def test_every_record_prints_with_its_notes(records):

@@ -22,16 +22,16 @@ def answer(
     **question: Any,
 ) -> "Record":
     """The result of `verb` for one method, or for both side by side."""
-    toys, model = methods.toys(n_toys), source.load()
-    if methods.method == "asymptotic":
+    method, model = methods.chosen(n_toys), source.load()
+    if isinstance(method, sheltie.Asymptotic):
         if running != RunOptions():
             raise InputError("--output and --scheduler are for toys, not for --method asymptotic")
-        return verb(model, methods.asymptotic(), **question)
+        return verb(model, method, **question)
     with running.keywords() as keywords, progress() as update:
         keywords |= {"progress": update, **question}
         if methods.method == "toys":
-            return sheltie.run(verb, model, toys, **keywords)
+            return sheltie.run(verb, model, method, **keywords)
         if verb is sheltie.limit:
-            return sheltie.run(sheltie.compare, model, toys, **keywords)
+            return sheltie.run(sheltie.compare, model, method, **keywords)
         asymptotic = verb(model, methods.asymptotic(), **question)
-        return sheltie.SideBySide.of(asymptotic, sheltie.run(verb, model, toys, **keywords))
+        return sheltie.SideBySide.of(asymptotic, sheltie.run(verb, model, method, **keywords))

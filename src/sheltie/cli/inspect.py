@@ -30,9 +30,7 @@ def command(source: ModelOptions, output: Output) -> None:
     if is_bare and Path(path).suffix.lower() == ".root":
         _list_histograms(path, source.blind or bool(source.blind_channel), output.as_json)
     else:
-        from sheltie.results.contents import Contents
-
-        output.show(Contents.of(source.load()))
+        output.show(sheltie.summarise(source.load()))
 
 
 def _list_histograms(path: str, is_blinded: bool, as_json: bool) -> None:

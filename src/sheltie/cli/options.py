@@ -9,15 +9,15 @@ def command(source: ModelOptions, methods: MethodOptions, output: Output) -> Non
 """
 
 import functools
-import re
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import click
 
 import sheltie
-from sheltie.cli.output import Output
+from sheltie.cli.output import Output, show_notes
 from sheltie.errors import InputError
 from sheltie.formats.interpolation import CODES
 from sheltie.report.style import EXPERIMENTS
@@ -26,9 +26,6 @@ if TYPE_CHECKING:
     from sheltie import Asymptotic, Model, Toys
 
 Decorator: TypeAlias = Callable[[Callable[..., Any]], Callable[..., Any]]
-
-# The one note that quotes a histogram's contents, which may be those of the hidden data.
-OVERFLOW_COUNT = re.compile(r"\S+ (?=events in its under- and overflow)")
 
 
 @dataclass(frozen=True)
@@ -84,7 +81,6 @@ class ModelOptions:
             model = model.fix(*_name_and_value(text))
         if self.blind or self.blind_channel:
             model = sheltie.blind(model, self.blind_channel or None)
-            model = replace(model, notes=[OVERFLOW_COUNT.sub("", note) for note in model.notes])
         return model if self.inject is None else sheltie.inject(model, self.inject)
 
 
@@ -99,6 +95,18 @@ class MethodOptions:
     max_toys: int | None = None
     seed: int | None = None
     workers: int | None = None
+
+    def chosen(self, n_toys: int | None = None) -> "Asymptotic | Toys":
+        """The method to pass to a verb: `Toys`, unless only asymptotics are wanted."""
+        if self.method != "asymptotic":
+            return self.toys(n_toys)
+        given = {"--toys": n_toys, "--precision": self.precision, "--max-toys": self.max_toys}
+        show_notes(
+            f"{option} has no effect with --method asymptotic."
+            for option, value in given.items()
+            if value is not None
+        )
+        return self.asymptotic()
 
     def asymptotic(self) -> "Asymptotic":
         return sheltie.Asymptotic(statistic=self.statistic, ensemble=self.ensemble)
@@ -132,13 +140,21 @@ def output_options(without: Collection[str] = ()) -> Decorator:
 
 
 cl_option = click.option("--cl", default=0.95, show_default=True, help="The confidence level.")
-toys_option = click.option(
-    "--toys",
-    "n_toys",
-    type=int,
-    metavar="N",
-    help="Throw N plain toys for each hypothesis, instead of running to a precision.",
-)
+
+
+def toys_option(
+    text: str = "Throw N plain toys for each hypothesis, instead of running to a precision.",
+) -> Decorator:
+    """--toys with the help `text`, passed as ``n_toys``."""
+    return click.option("--toys", "n_toys", type=count, metavar="N", help=text)
+
+
+def count(text: str) -> int:
+    """A number of toys, which may be written as ``1e5``."""
+    with suppress(ValueError):
+        if (number := float(text)).is_integer():
+            return int(number)
+    raise click.BadParameter(f"{text!r} is not a whole number.")
 
 
 def bundle(
@@ -176,7 +192,7 @@ def _options(**rows: tuple[str, dict[str, Any]]) -> dict[str, Decorator]:
     }
 
 
-def _one(metavar: str, kind: type = str) -> dict[str, Any]:
+def _one(metavar: str, kind: Callable[[str], Any] = str) -> dict[str, Any]:
     return {"metavar": metavar, "type": kind}
 
 
@@ -229,9 +245,9 @@ _METHOD = _options(
         "0.05 on a p-value]",
         _one("X", float),
     ),
-    max_toys=("Stop here even if the precision is not reached.", _one("N", int)),
+    max_toys=("Stop here even if the precision is not reached.", _one("N", count)),
     seed=("The random seed.  [default: a fresh one]", _one("N", int)),
-    workers=("The number of threads.  [default: all usable cores]", _one("N", int)),
+    workers=("The number of cores to use.  [default: all usable cores]", _one("N", int)),
 )
 _OUTPUT = {
     "as_json": click.option("--json", "as_json", is_flag=True, help="Print one JSON object."),

@@ -20,7 +20,7 @@ from sheltie.cli.running import RunOptions, run_options
 from sheltie.errors import InputError
 
 if TYPE_CHECKING:
-    from sheltie import Model, Scan, SignalPoint
+    from sheltie import Model, Point, Scan
 
 MAX_MASSES = 10_000
 
@@ -120,7 +120,7 @@ def command(
         # Whatever would keep the results from being shown is found before the long work.
         blank = [sheltie.PointResult(s.name, s.coordinates) for s in signals]
         present(sheltie.Scan.of(blank, {}, None))
-        method = methods.asymptotic() if methods.method == "asymptotic" else methods.toys()
+        method = methods.chosen()
         with running.keywords() as keywords, progress("points") as update:
             keywords |= {"compare": methods.method == "both", "workers": methods.workers}
             scan = present(sheltie.scan(points, method, cl=cl, progress=update, **keywords))
@@ -138,7 +138,7 @@ def command(
         sys.exit(UNFINISHED)
 
 
-def _load(signal: "SignalPoint", source: ModelOptions) -> "Model":
+def _load(signal: "Point", source: ModelOptions) -> "Model":
     return source.vary(signal.load())
 
 

@@ -12,6 +12,7 @@ from sheltie.cli.options import (
     method_options,
     model_options,
     output_options,
+    toys_option,
 )
 from sheltie.cli.output import Output, progress
 from sheltie.errors import InputError
@@ -30,9 +31,7 @@ BINS: dict[str, Any] = {"metavar": "BINS", "multiple": True}
     show_default=True,
     help="Leave out directions of shift narrower than this fraction of the widest.",
 )
-@click.option(
-    "--toys", "n_toys", type=int, metavar="N", help="The number of toys.  [default: 2000]"
-)
+@toys_option("The number of toys.  [default: 2000]")
 @model_options()
 @method_options(without=["statistic", "ensemble"])
 @output_options()
@@ -59,7 +58,7 @@ def command(
     model = source.load()
     # One seed must repeat both sets of toys.
     methods = replace(methods, seed=choose_seed(methods.seed))
-    method = methods.asymptotic() if methods.method == "asymptotic" else methods.toys(n_toys)
+    method = methods.chosen(n_toys)
     result: Any = None
     with progress() as update:
         options: dict[str, Any] = {"ignore": ignore, "cutoff": cutoff, "progress": update}

@@ -12,7 +12,7 @@ from sheltie.cli.running import RunOptions, run_options
 
 @click.command("test")
 @click.option("--mu", default=1.0, show_default=True, help="The signal strength to test.")
-@options.toys_option
+@options.toys_option()
 @options.method_options()
 @run_options()
 @options.model_options()

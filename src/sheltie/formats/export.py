@@ -11,6 +11,7 @@ import numpy as np
 from sheltie.errors import InputError
 from sheltie.formats.files import PathLike, write_text
 from sheltie.formats.interpolation import interpolation_codes
+from sheltie.lists import listed
 from sheltie.model import (
     Array,
     Channel,
@@ -51,7 +52,7 @@ def to_workspace(model: Model, *, interpolation: Mapping[str, str] | None = None
     if model.poi is not None and model.poi not in writer.configs:
         writer.refuse("a parameter of interest that acts only on dropped channels", model.poi)
     if writer.problems:
-        lines = (f"\n- {what}: {_some(list(names))}" for what, names in writer.problems.items())
+        lines = (f"\n- {what}: {listed(names)}" for what, names in writer.problems.items())
         raise InputError(f"a pyhf workspace cannot express{''.join(lines)}")
     config = {"poi": model.poi or "", "parameters": list(writer.configs.values())}
     return {
@@ -247,7 +248,3 @@ def _start_and_range(parameter: Parameter, poi: str | None) -> tuple[float, list
 
 def _kept(channel: Channel, bins: Array) -> list[Any]:
     return (np.delete(bins, channel.dropped) if channel.dropped else bins).tolist()
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")

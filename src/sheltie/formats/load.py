@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -12,13 +13,13 @@ from sheltie.formats.interpolation import interpolation_codes
 from sheltie.formats.signals import (
     Coordinates,
     SharedSource,
-    SignalPoint,
     Source,
     choose_signal,
     numeric_coordinates,
 )
 from sheltie.model import Model, Setting
 from sheltie.model.names import matches
+from sheltie.model.point import Point
 
 Patches: TypeAlias = PathLike | Mapping[str, Any] | Sequence[Any]
 
@@ -77,12 +78,14 @@ def list_signals(
     poi: str | None = None,
     interpolation: Mapping[str, str] | None = None,
     masses: Sequence[str | float] | None = None,
-) -> list[SignalPoint]:
+) -> list[Point]:
     """The points of a signal grid, with the options of `load`. No model is built yet.
 
     They come from a patchset or a folder given as `patch`, from a config's ``points``, or from
     datacards with a list of `masses`. `signal` keeps only some, by names or globs; for a bare
     ROOT file it says which histograms are signals.
+
+    The points can be pickled, and each process parses the files that they share only once.
     """
     if mass is not None and masses is not None:
         raise InputError("give 'mass' or 'masses', not both")
@@ -112,7 +115,7 @@ def list_signals(
             fitting = [name for name in signals if matches(name, pattern)]
             kept.update(fitting or [choose_signal(signals, pattern)])
     names = [name for name in signals if name in kept or not kept]
-    return [SignalPoint(name, dict(signals[name]), shared) for name in names]
+    return [Point(name, dict(signals[name]), partial(shared.model, name)) for name in names]
 
 
 @dataclass(frozen=True)
@@ -208,7 +211,7 @@ def _request(
         if _several(value) and option not in OPTIONS[request.kind]:
             raise InputError(f"{request.place}: '{option}' does not apply to {request.kind}")
     if not is_grid and len(request.signals + request.masses) > 1:
-        raise InputError(f"{request.place}: a model has one signal; list_signals gives several")
+        raise InputError(f"{request.place}: a model has one signal, but a scan can take several")
     interpolation_codes(interpolation)
     return request
 

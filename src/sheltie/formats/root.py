@@ -51,9 +51,10 @@ class Histogram:
         """What a user should know about a nominal template or the data, by kind of remark."""
         remarks = {}
         if self.outside:
+            # Notes outlive blinding, so they must not quote the data.
+            events = "events" if is_data else f"{self.outside:.4g} events"
             remarks["overflow"] = (
-                f"{self.name} has {self.outside:.4g} events in its under- and overflow, "
-                "which are left out."
+                f"{self.name} has {events} in its under- and overflow, which are left out."
             )
         if (negative := np.flatnonzero(self.values < 0)).size:
             remarks["negative"] = (
@@ -228,9 +229,3 @@ class RootFiles(ExitStack):
         if path not in self._open:
             self._open[path] = self.enter_context(RootFile(path))
         return self._open[path]
-
-
-def list_histograms(path: PathLike) -> dict[str, Histogram]:
-    """Every histogram of a ROOT file, by key."""
-    with RootFile(path) as file:
-        return {key: file.histogram(key) for key in file.keys}

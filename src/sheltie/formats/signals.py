@@ -39,22 +39,8 @@ class SharedSource:
     def get(self) -> Source:
         return self.parse()
 
-
-@dataclass(frozen=True, slots=True)
-class SignalPoint:
-    """One signal of a grid: its `name`, and its `coordinates` such as ``{"mass": 500.0}``.
-
-    It holds paths and options but no model, and can be pickled. Files that points have in
-    common are parsed once in each process.
-    """
-
-    name: str
-    coordinates: Coordinates = field(hash=False)
-    source: SharedSource = field(repr=False)
-
-    def load(self) -> Model:
-        """Build the model of this point. A fault in the point's own input shows only here."""
-        return self.source.get().model(self.name)
+    def model(self, signal: str) -> Model:
+        return self.get().model(signal)
 
 
 def choose_signal(signals: Mapping[str, Coordinates], wanted: str | None) -> str:

@@ -57,6 +57,7 @@ class Channel:
 
     @property
     def n_bins(self) -> int:
+        """The number of bins, dropped ones included."""
         return len(self.data)
 
     def _common_edges(self) -> Array | None:

@@ -66,6 +66,7 @@ class Model:
 
     @property
     def n_bins(self) -> int:
+        """The number of bins in all channels, dropped ones included."""
         return sum(channel.n_bins for channel in self.channels)
 
     @property
@@ -101,6 +102,15 @@ class Model:
             raise InputError(f"there is no parameter '{name}'{suggest(name, names)}")
         return names.index(name)
 
+    def matching(self, pattern: str) -> list[Parameter]:
+        """The parameters whose name or modifier fits the glob, or in the group of that label."""
+        members = set(self.groups.get(pattern, ()))
+        return [
+            p
+            for p in self.parameters
+            if p.group in members or matches(p.name, pattern) or matches(p.group, pattern)
+        ]
+
     def bin_label(self, index: int) -> str:
         """Words for a position in `data`."""
         name, bins = next(item for item in self.slices.items() if index < item[1].stop)
@@ -124,13 +134,8 @@ class Model:
 
         `pattern` is a glob for their names, or the label of one of the `groups`.
         """
-        members = set(self.groups.get(pattern, ()))
         nuisances = [p for p in self.parameters if p.name != self.poi]
-        chosen = [
-            p
-            for p in nuisances
-            if p.group in members or matches(p.name, pattern) or matches(p.group, pattern)
-        ]
+        chosen = [p for p in self.matching(pattern) if p.name != self.poi]
         if pattern == self.poi:
             raise InputError(f"'{pattern}' is the parameter of interest and cannot be fixed")
         if not chosen:

@@ -47,6 +47,7 @@ class Parameter:
 
     @property
     def is_fitted(self) -> bool:
+        """Whether fits may move it."""
         return not (self.fixed or self.smeared)
 
     @property

@@ -12,7 +12,7 @@ from sheltie.model.arrays import Array
 from sheltie.model.channels import Channel, Sample
 from sheltie.model.model import Model
 from sheltie.model.modifiers import BinErrors, HistoSys, Lumi, Modifier, NormSys, StatShift
-from sheltie.model.names import matches, suggest
+from sheltie.model.names import suggest
 from sheltie.model.parameters import Gaussian, Parameter, Poisson, Setting
 
 SMALLEST_FACTOR, LARGEST_FACTOR = 1e-6, 1e6
@@ -92,12 +92,7 @@ def _systematics(model: Model, patterns: Sequence[str]) -> dict[str, Parameter]:
     """The parameters to scale, by name. Each pattern must give at least one."""
     chosen: dict[str, Parameter] = {}
     for pattern in patterns:
-        members = set(model.groups.get(pattern, ()))
-        found = [
-            p
-            for p in model.parameters
-            if p.group in members or matches(p.name, pattern) or matches(p.group, pattern)
-        ]
+        found = model.matching(pattern)
         scalable = {p.name: p for p in found if p.constraint is not None and not p.fixed}
         if not scalable and pattern == "*":
             raise InputError("the model has no systematic uncertainty to scale")

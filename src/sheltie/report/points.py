@@ -77,6 +77,8 @@ def title(results: "PointResults") -> str:
     how = [settings["statistic"]]
     if "toys" in results.methods:
         how += [f"{settings['ensemble']} toys", f"seed {results.seed}"]
+    else:
+        how.append(f"{settings['ensemble']} asymptotics")
     return f"{100 * settings['cl']:g}% CLs upper limits on {poi_of(results)} ({', '.join(how)})"
 
 

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from sheltie.lists import listed
 from sheltie.report.table import Cell, Measured, Table, number
+from sheltie.report.text import signed
 
 if TYPE_CHECKING:
     from sheltie.results.shifts import (
@@ -12,9 +14,9 @@ if TYPE_CHECKING:
         ParameterShift,
         Shifts,
         TailRecord,
-        ToyTail,
         Wilks,
     )
+    from sheltie.results.tails import ToyTail
 
 MOST_PARAMETERS, MOST_DIRECTIONS, MOST_CHANNELS = 15, 6, 10
 NARROW = 0.05  # of the widest shift; below it, shift / σ says more about non-linearity than noise
@@ -25,7 +27,7 @@ def shifts_tables(result: "Shifts") -> list[Table]:
     """The parameters, the directions, each channel, and last the test."""
     parameters = result.parameters
     table = _parameters_table(
-        f"Shifts without {_some(result.settings['dropped'])}",
+        f"Shifts without {listed(result.settings['dropped'])}",
         ["full", "subset"],
         [
             (_measured(p.full, p.full_error), _measured(p.subset, p.subset_error))
@@ -43,7 +45,7 @@ def shifts_tables(result: "Shifts") -> list[Table]:
 def wilks_tables(result: "Wilks") -> list[Table]:
     """The parameters, and the test."""
     parameters, restrict = result.parameters, result.settings["restrict"]
-    held = _some([f"{name} = {value:g}" for name, value in restrict.items()])
+    held = listed([f"{name} = {value:g}" for name, value in restrict.items()])
     table = _parameters_table(
         f"Shifts from the restricted model, {held}",
         ["restricted", "extended"],
@@ -95,7 +97,7 @@ def _parameters_table(
     rows = []
     for k in sorted(range(len(parameters)), key=importance, reverse=True)[:MOST_PARAMETERS]:
         p = parameters[k]
-        pull = None if p.shift is None or widths[k] < narrow else _signed(p.shift / p.sigma)
+        pull = None if p.shift is None or widths[k] < narrow else signed(p.shift / p.sigma)
         rows.append([p.name, *fits[k], p.shift, p.sigma, *[p.toy_sigma] * has_toys, pull])
     header = ["parameter", *fit_names, "shift", "σ", *["σ in toys"] * has_toys, "shift / σ"]
     n_more = len(parameters) - len(rows)
@@ -109,7 +111,7 @@ def _directions_table(result: "Shifts") -> Table:
         entries = list(zip(direction.vector, result.parameters, strict=True))
         entries.sort(key=lambda entry: -abs(entry[0]) / entry[1].subset_error)
         leading = ", ".join(f"{p.name} {step:+.2g}" for step, p in entries[:3])
-        pull = None if direction.pull is None else _signed(direction.pull)
+        pull = None if direction.pull is None else signed(direction.pull)
         rows.append([k + 1, direction.width, pull, leading])
     title = "The most likely directions of shift"
     title += f" ({len(rows)} of {result.ndof})" if result.ndof > len(rows) else ""
@@ -144,11 +146,3 @@ def _toy_p(tail: "ToyTail | None") -> Cell:
 
 def _measured(value: float | None, error: float) -> Cell:
     return None if value is None else Measured(value, error)
-
-
-def _signed(pull: float) -> Cell:
-    return f"{round(pull, 2) + 0.0:+.2f}"
-
-
-def _some(items: Sequence[str]) -> str:
-    return ", ".join(items[:4]) + (f" and {len(items) - 4} more" if len(items) > 4 else "")

@@ -62,6 +62,11 @@ def number(value: float | None, digits: int = 4) -> str:
     return f"{value:.{digits - 1}e}"
 
 
+def signed(pull: float) -> str:
+    """A number of standard deviations, as in ``+1.25``."""
+    return f"{pull:+z.2f}"
+
+
 def _exponent(value: float, digits: int) -> int:
     """The power of ten of the first digit, after rounding to `digits`."""
     return int(f"{value:.{digits - 1}e}".partition("e")[2])

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeAlias, TypeVar
 
 from sheltie.report.table import Cell, Table
-from sheltie.results.hypotheses import HypothesisTest, Significance
+from sheltie.results.hypotheses import HypothesisTest, Sigma, Significance
 from sheltie.results.limits import Limit
 from sheltie.results.record import MethodRecord, Record, plain, with_errors
 
@@ -25,6 +25,12 @@ def judge(ratio: float, error: float, tolerance: float = TOLERANCE) -> Verdict:
     if abs(ratio - 1) + 2 * error <= tolerance:
         return "agree"
     return "disagree" if abs(ratio - 1) - 2 * error > tolerance else "undecided"
+
+
+def method_record(numbers: Mapping[str, Any]) -> type[MethodRecord]:
+    """The kind of record that has these `numbers` in JSON, under ``asymptotic`` or ``toys``."""
+    marks = {"curve": Limit, "expected_p": Significance, "asimov": Sigma}
+    return next((kind for key, kind in marks.items() if key in numbers), HypothesisTest)
 
 
 @dataclass(frozen=True)
@@ -64,14 +70,7 @@ class SideBySide(Record, Generic[Result]):
 
     @classmethod
     def from_dict(cls, content: Mapping[str, Any]) -> Self:
-        numbers = content["toys"]
-        kind: Any = (
-            Limit
-            if "curve" in numbers
-            else Significance
-            if "expected_p" in numbers
-            else HypothesisTest
-        )
+        kind: Any = method_record(content["toys"])
         return cls.of(kind.from_dict({**content, "toys": None}), kind.from_dict(content))
 
     def tables(self) -> list[Table]:
@@ -87,6 +86,7 @@ class Comparison(SideBySide[Limit]):
 
     @property
     def ratio(self) -> Ratio:
+        """r = asymptotic / toys for each limit, with the error r × toy error / toy limit."""
         asymptotic, toys = self.asymptotic, self.toys
         ratios = [a / t for a, t in zip(asymptotic.expected, toys.expected, strict=True)]
         errors = [

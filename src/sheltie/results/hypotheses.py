@@ -116,7 +116,10 @@ class Significance(MethodRecord):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Sigma(MethodRecord):
-    """The standard deviation of μ̂, from the `asimov` statistic and from the `curvature`."""
+    """The standard deviation of μ̂, from the `asimov` statistic and from the `curvature`.
+
+    These are Eqs. 17 and 4 of Burns and Fisher; see `sheltie.sigma`.
+    """
 
     asimov: float
     curvature: float

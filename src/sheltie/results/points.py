@@ -9,6 +9,8 @@ from typing import Any, Self
 
 from sheltie.atomic import atomic_path, check_writable
 from sheltie.errors import InputError
+from sheltie.lists import listed
+from sheltie.model.names import suggest
 from sheltie.report.points import full_table, short_table
 from sheltie.report.table import Table
 from sheltie.results.comparison import Comparison, Ratio, Verdict
@@ -32,18 +34,22 @@ class PointResult:
 
     @property
     def asymptotic(self) -> Limit | None:
+        """The asymptotic limit."""
         return self.limit("asymptotic")
 
     @property
     def toys(self) -> Limit | None:
+        """The toy limit."""
         return self.limit("toys")
 
     @property
     def ratio(self) -> Ratio | None:
+        """As in `Comparison`."""
         return self.result.ratio if isinstance(self.result, Comparison) else None
 
     @property
     def verdict(self) -> Verdict | None:
+        """As in `Comparison`."""
         return self.result.verdict if isinstance(self.result, Comparison) else None
 
     def limit(self, method: str) -> Limit | None:
@@ -53,11 +59,13 @@ class PointResult:
         return self.result if self.result and self.result.method == method else None
 
     def to_dict(self) -> dict[str, Any]:
+        """The name and the coordinates, beside the keys of the result or the ``error``."""
         outcome = self.result.to_dict() if self.result else {"error": self.error}
         return {"name": self.name, "coordinates": plain(self.coordinates), **outcome}
 
     @classmethod
     def from_dict(cls, content: Mapping[str, Any]) -> Self:
+        """The inverse of `to_dict`."""
         coordinates = {label: float(value) for label, value in content["coordinates"].items()}
         if "error" in content:
             return cls(str(content["name"]), coordinates, error=str(content["error"]))
@@ -90,7 +98,10 @@ class PointResults(Record):
 
     def __getitem__(self, name: str) -> PointResult:
         """The point called `name`."""
-        return {point.name: point for point in self.points}[name]
+        known = {point.name: point for point in self.points}
+        if name not in known:
+            raise InputError(f"there is no point {name!r}{suggest(str(name), known)}")
+        return known[name]
 
     @property
     def failed(self) -> tuple[PointResult, ...]:
@@ -155,12 +166,6 @@ def _notes(points: Sequence[PointResult]) -> tuple[str, ...]:
     return tuple(
         note
         if len(names) == n_results > 1 and not note.startswith("No result")
-        else f"{_listed(names)}: {note}"
+        else f"{listed(names)}: {note}"
         for note, names in concerned.items()
-    )
-
-
-def _listed(names: list[str]) -> str:
-    return (
-        ", ".join(names) if len(names) <= 4 else f"{', '.join(names[:3])} and {len(names) - 3} more"
     )

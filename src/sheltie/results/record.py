@@ -94,6 +94,7 @@ class MethodRecord(Record):
 
     @property
     def method(self) -> str:
+        """``asymptotic`` or ``toys``."""
         return "asymptotic" if self.n_toys is None else "toys"
 
     @property

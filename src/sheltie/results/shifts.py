@@ -1,4 +1,7 @@
-"""Shifts of parameters between nested fits. Observed values are None for a blinded model."""
+"""Shifts of parameters between nested fits. Observed values are None for a blinded model.
+
+Equation numbers are those of Gratton and Challinor.
+"""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -6,27 +9,10 @@ from typing import TYPE_CHECKING, Any
 from sheltie.report import shift_plots, shift_tables
 from sheltie.report.table import Table
 from sheltie.results.record import Record
+from sheltie.results.tails import AsymptoticTail, ToyTail
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-
-@dataclass(frozen=True)
-class AsymptoticTail:
-    """A p-value from the χ² law."""
-
-    p: float | None
-
-
-@dataclass(frozen=True)
-class ToyTail:
-    """A p-value from toys, with its binomial error. Toys with a failed fit are counted in it."""
-
-    p: float | None
-    p_error: float | None
-    n_toys: int
-    n_failed: int
-    seed: int
 
 
 @dataclass(frozen=True)
@@ -131,6 +117,7 @@ class LeaveOneOut(TailRecord):
 class Shifts(TailRecord):
     """How the `parameters` move between all the data and a subset, and the `chi2` of that.
 
+    χ² = Δᵀ (C_subset − C_full)⁻¹ Δ, by Eqs. 13 and 14 of Gratton and Challinor.
     Parameters that the subset cannot measure are named in `unmeasured`. `directions` has the
     twenty widest of the `ndof`.
     """
@@ -161,7 +148,7 @@ class Shifts(TailRecord):
 class Wilks(TailRecord):
     """Wilks' statistic `chi2` = −2 ln(L_restricted / L_extended), and how the `parameters` move.
 
-    `quadratic_chi2` is Eq. 26's estimate of it, from the shifts alone.
+    `quadratic_chi2` is its estimate from the shifts alone (Gratton and Challinor, Eq. 26).
     """
 
     parameters: tuple[ExtensionShift, ...]

@@ -1,13 +1,13 @@
 """The work on one point, in a form that can travel to another process."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
-from typing import Protocol
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 from sheltie.errors import ComputationError, InputError
 from sheltie.inference.methods import Asymptotic, Toys
 from sheltie.inference.runners import Runner
 from sheltie.model import Model
+from sheltie.model.point import Point
 from sheltie.results.comparison import Comparison
 from sheltie.results.limits import Limit
 from sheltie.results.points import PointResult
@@ -18,28 +18,6 @@ from sheltie.workflows.storage import StorageError
 
 class RunStopped(ComputationError):
     """What runs the points is broken. Unlike the error of a point, this ends the run."""
-
-
-class Labelled(Protocol):
-    """What a point must have. `Point` and `SignalPoint` both do."""
-
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def coordinates(self) -> Mapping[str, float]: ...
-
-    @property
-    def load(self) -> Callable[[], Model]: ...
-
-
-@dataclass(frozen=True)
-class Point:
-    """A `name` of its own, `coordinates`, and a function that builds the model when called."""
-
-    name: str
-    coordinates: Mapping[str, float] = field(hash=False)
-    load: Callable[[], Model] = field(repr=False)
 
 
 @dataclass(frozen=True)
@@ -63,7 +41,7 @@ class Question:
 class Job:
     """A `question` about a `point`, whose toys are kept in `folder` if there is one."""
 
-    point: Labelled
+    point: Point
     question: Question
     folder: PointFolder | None = None
 

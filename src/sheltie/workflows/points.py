@@ -15,9 +15,10 @@ from sheltie.formats.json_input import check_unique
 from sheltie.formats.signals import number_or_none
 from sheltie.inference.methods import Asymptotic, Toys, check_between
 from sheltie.inference.runners import usable_cores
+from sheltie.model.point import Point
 from sheltie.results.points import PointResult, PointResults
 from sheltie.workflows.folder import PointFolder, Run, claim, other_model
-from sheltie.workflows.jobs import Job, Labelled, Point, Question
+from sheltie.workflows.jobs import Job, Question
 from sheltie.workflows.processes import run_on_processes
 from sheltie.workflows.storage import interpreting
 
@@ -33,7 +34,7 @@ MAX_POINTS = 100_000
 
 def run_points(
     record: type[Results],
-    points: Iterable[Labelled],
+    points: Iterable[Point],
     method: Asymptotic | Toys,
     *,
     cl: float = 0.95,
@@ -127,7 +128,7 @@ def _seeded(method: Asymptotic | Toys, seed: int | None, name: str) -> Asymptoti
     return replace(method, seed=int(digest[:12], 16), runner=None)
 
 
-def _checked(points: Iterable[Labelled]) -> list[Point]:
+def _checked(points: Iterable[Point]) -> list[Point]:
     checked: list[Point] = []
     for point in points:
         if len(checked) == MAX_POINTS:

@@ -7,7 +7,7 @@ import sheltie
 from sheltie.errors import InputError
 from sheltie.formats.files import PathLike
 from sheltie.formats.json_input import read_json
-from sheltie.results.comparison import Comparison
+from sheltie.results.comparison import Comparison, SideBySide, method_record
 from sheltie.results.hypotheses import HypothesisTest, Significance
 from sheltie.results.limits import Limit
 from sheltie.results.points import PointResult, PointResults
@@ -23,10 +23,19 @@ SINGLE_RECORDS: dict[str, type[Record]] = {
     "significance": Significance,
 }
 MANY_POINTS = ("scan", "sweep")
+# A key by which each record's JSON is known. The first that is there counts.
+MARKS = {
+    "ratio": "Comparison",
+    "goodness_of_fit": "Fit",
+    "directions": "Shifts",
+    "quadratic_chi2": "Wilks",
+    "flags": "Summary",
+    "channels": "LeaveOneOut",
+}
 
 
 def read_results(path: PathLike) -> Any:
-    """The result in an output folder, or in the JSON file of a scan or a sweep.
+    """The result in an output folder, or in a file from `to_json` or ``--json``.
 
     Where a folder has a point at several precisions, that with the most toys is taken. Points
     that are not finished have an error that says so. The folder may be in use by a run.
@@ -38,9 +47,20 @@ def read_results(path: PathLike) -> Any:
         if path.is_dir():
             return _read_folder(path)
         content = read_json(path)
-        if not isinstance(content, dict) or content.get("kind") not in MANY_POINTS:
-            raise InputError(f"{path}: these are not the results of a scan or a sweep")
-        return _record(content["kind"]).from_dict(content)
+        if not isinstance(content, dict) or "digest" not in content:
+            raise InputError(f"{path}: this is not a result of sheltie")
+        return _record_of(content).from_dict(content)
+
+
+def _record_of(content: dict[str, Any]) -> type[Record]:
+    if content.get("kind") in MANY_POINTS:
+        return _record(content["kind"])
+    for key, name in MARKS.items():
+        if key in content:
+            return getattr(sheltie, name)
+    if "toys" in content and "asymptotic" in content:
+        return SideBySide
+    return method_record(content.get("toys") or content["asymptotic"])
 
 
 def _record(kind: str) -> type[PointResults]:

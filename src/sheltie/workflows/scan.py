@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 from sheltie.formats.files import PathLike
 from sheltie.inference.methods import Asymptotic, Toys
+from sheltie.model.point import Point
 from sheltie.results.scans import Scan
-from sheltie.workflows.jobs import Labelled
 from sheltie.workflows.points import run_points
 
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def scan(
-    points: Iterable[Labelled],
+    points: Iterable[Point],
     method: Asymptotic | Toys | None = None,
     *,
     cl: float = 0.95,

@@ -33,6 +33,10 @@ TOP_KEYS = (
 def read_config(path: Path) -> Analysis:
     """Read and check a config. No ROOT file is opened yet."""
     document = read_document(path)
+    if isinstance(document.value, dict) and {"General", "Samples"} <= document.value.keys():
+        raise document.error(
+            "this is a config of cabinetry, which is not read; give the workspace that it builds"
+        )
     top = document.fields(*TOP_KEYS)
     if "regions" not in top or not top["regions"].value:
         raise document.error("the config needs 'regions'")

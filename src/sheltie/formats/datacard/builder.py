@@ -15,6 +15,7 @@ from sheltie.formats.datacard.statistics import Template, with_statistics
 from sheltie.formats.datacard.templates import find_templates
 from sheltie.formats.files import naming
 from sheltie.formats.root import Histogram, RootFiles
+from sheltie.lists import listed
 from sheltie.model import Channel, Model, NormFactor, Sample
 from sheltie.model.modifiers import BinErrors
 from sheltie.model.validation import check_channels
@@ -39,8 +40,7 @@ def build_model(cards: Sequence[Card], mass: str | None) -> Model:
     if statistics := {m.name: None for m in modifiers if isinstance(m, BinErrors)}:
         groups.setdefault("autoMCStats", list(statistics))
     if idle := [name for name in declarations.settings if name not in used and name != POI]:
-        shown = ", ".join(idle[:5]) + (f" and {len(idle) - 5} more" if len(idle) > 5 else "")
-        notes.append(f"Parameters that change no yield are left out: {shown}.")
+        notes.append(f"Parameters that change no yield are left out: {listed(idle)}.")
     with naming(", ".join(str(card.path) for card in cards)):
         return Model(
             channels,

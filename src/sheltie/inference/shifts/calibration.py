@@ -15,7 +15,8 @@ from sheltie.inference.plain_toys import choose_seed, map_toys, tail_fraction
 from sheltie.inference.pool import Progress
 from sheltie.inference.shifts.algebra import Shift
 from sheltie.model import Array, Model
-from sheltie.results.shifts import Histogram, Scatter, ToyTail
+from sheltie.results.shifts import Histogram, Scatter
+from sheltie.results.tails import ToyTail
 
 N_TOYS = 2000
 TIE = 1e-4  # of 1 + χ²; above the noise of the fits

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sheltie.errors import InputError
+from sheltie.lists import quoted
 from sheltie.model import Array
 from sheltie.model.names import suggest
 
@@ -75,15 +76,8 @@ def in_common(estimates: Sequence[Estimate]) -> tuple[list[Estimate], list[str]]
         raise InputError("the estimates have no parameter in common; they are matched by name")
     names = [name for name in estimates[0].names if name in shared]
     others = [name for estimate in estimates for name in estimate.names if name not in shared]
-    notes = [f"Left out, since not every fit has them: {listed(others)}."] if others else []
+    notes = [f"Left out, since not every fit has them: {quoted(others)}."] if others else []
     return [e if list(e.names) == names else e.select(names) for e in estimates], notes
-
-
-def listed(names: Sequence[str], most: int = 5) -> str:
-    """The first few different `names`, quoted, for a note."""
-    unique = list(dict.fromkeys(names))
-    shown = ", ".join(f"'{name}'" for name in unique[:most])
-    return f"{shown} and {len(unique) - most} more" if len(unique) > most else shown
 
 
 def as_numbers(array: ArrayLike, label: str) -> Array:

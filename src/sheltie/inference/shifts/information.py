@@ -1,12 +1,9 @@
 """The expected information at one point, kept apart by bins so that some can be left out."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cached_property
 
 import numpy as np
 from scipy.linalg import lapack
-from threadpoolctl import ThreadpoolController
 
 from sheltie.engine import Likelihood
 from sheltie.errors import ComputationError, InputError
@@ -18,15 +15,6 @@ LEAST_COUNT = 1e-4  # added to each mean, so that an empty bin's information is 
 # information on both. Only a bin further below is really flat.
 BELOW_FLOOR = -1e-2
 FLAT = 1e-11  # an eigenvalue of the information, scaled to a unit diagonal, that counts as zero
-
-_LIBRARIES = ThreadpoolController()
-
-
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """The matrices are small, and BLAS threads that compete with the toys' slow them many times."""
-    with _LIBRARIES.limit(limits=1, user_api="blas"):
-        yield
 
 
 class Information:

@@ -6,6 +6,7 @@ from numbers import Real
 
 import numpy as np
 
+from sheltie.blas import one_blas_thread
 from sheltie.engine import Fits
 from sheltie.errors import InputError
 from sheltie.inference.diagnostics.best_fit import BestFit, best_fit, free_fitter
@@ -14,13 +15,14 @@ from sheltie.inference.pool import Progress
 from sheltie.inference.shifts import calibration as toys
 from sheltie.inference.shifts.algebra import chi2_tail, extension_shift
 from sheltie.inference.shifts.calibration import Calibration, Outcomes
-from sheltie.inference.shifts.estimate import listed
-from sheltie.inference.shifts.information import Information, Precision, check_size, one_blas_thread
+from sheltie.inference.shifts.information import Information, Precision, check_size
 from sheltie.inference.shifts.selection import bins_in_use
 from sheltie.inference.shifts.subset import cautions_on, estimate_of, names_of, on_bounds
+from sheltie.lists import quoted
 from sheltie.model import Array, Model, Setting
-from sheltie.model.names import matches, suggest
-from sheltie.results.shifts import AsymptoticTail, ExtensionShift, Wilks
+from sheltie.model.names import suggest
+from sheltie.results.shifts import ExtensionShift, Wilks
+from sheltie.results.tails import AsymptoticTail
 
 
 @one_blas_thread()
@@ -33,7 +35,7 @@ def wilks(
 ) -> Wilks:
     """Test whether `model` fits better than chance allows when some parameters are set free.
 
-    `restrict` gives their names or globs, and their values in the restricted model. If that is
+    `restrict` gives their names, globs or groups, and their restricted values. If those are
     true, −2 ln(L_restricted / L_extended) is a χ² with one degree of freedom for each (Wilks),
     and the other parameters shift with the covariance of Gratton and Challinor's Eq. 29. Toys
     are thrown at the restricted fit, and the covariances are taken there.
@@ -47,7 +49,7 @@ def wilks(
     is_measured = precision.measured()
     if not is_measured[is_held].all():
         names = names_of(likelihood, likelihood.fitted[is_held & ~is_measured])
-        raise InputError(f"the data cannot measure {listed(names)}, so there is nothing to test")
+        raise InputError(f"the data cannot measure {quoted(names)}, so there is nothing to test")
     wider = estimate_of(extended, precision, is_measured)
     # With the held parameters cut off from the rest, this is the inverse of Eq. 21's first block.
     apart = Precision(np.where(is_held == is_held[:, None], precision.matrix, 0))
@@ -59,10 +61,10 @@ def wilks(
 
     notes = [*extended.notes, *[toys.BLINDED] * model.blinded]
     if unmeasured := names_of(likelihood, likelihood.fitted[~is_measured]):
-        notes.append(f"The restricted model cannot measure {listed(unmeasured)}: left out.")
+        notes.append(f"The restricted model cannot measure {quoted(unmeasured)}: left out.")
     cautions = list(cautions_on(null, bins_in_use(model)))
     if names := sorted(set(on_bounds(extended)) - set(on_bounds(null))):
-        cautions.append(f"the extended fit has {listed(names)} on a bound")
+        cautions.append(f"the extended fit has {quoted(names)} on a bound")
     cautions += ["some parameters are not measured"] * bool(unmeasured)
     notes += toys.notes_on_cautions(cautions)
     calibration, tail = Calibration([statistic], shift.ndof, len(shift.names)), None
@@ -139,10 +141,10 @@ def _fixed_values(
 ) -> dict[str, float]:
     if not (isinstance(restrict, Mapping) and restrict):
         raise InputError("restrict must give names and values, such as {'mu': 0}")
-    groups = {p.name: p.group for p in model.parameters}
     fixed: dict[str, float] = {}
+    free = set(names)
     for pattern, value in restrict.items():
-        chosen = [n for n in names if matches(n, str(pattern)) or matches(groups[n], str(pattern))]
+        chosen = [p.name for p in model.matching(str(pattern)) if p.name in free]
         if not chosen:
             raise InputError(f"no free parameter matches '{pattern}'{suggest(str(pattern), names)}")
         if not (isinstance(value, Real) and np.isfinite(float(value))):

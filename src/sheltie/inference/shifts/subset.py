@@ -7,9 +7,10 @@ import numpy as np
 from sheltie.engine import Likelihood
 from sheltie.inference.diagnostics.best_fit import BestFit, best_fit
 from sheltie.inference.shifts.algebra import Directions, find_directions
-from sheltie.inference.shifts.estimate import Estimate, listed
+from sheltie.inference.shifts.estimate import Estimate
 from sheltie.inference.shifts.information import Information, Precision
 from sheltie.inference.shifts.selection import without
+from sheltie.lists import quoted
 from sheltie.model import Array
 
 OTHER_MINIMUM = 1e-3  # a difference in deviance that tells two minima apart
@@ -84,7 +85,7 @@ class Subset:
         """Reasons to doubt the χ² law."""
         yield from cautions_on(self.full, self.is_dropped)
         if names := set(on_bounds(self.fit, self.measured)) - set(on_bounds(self.full)):
-            yield f"the subset's fit has {listed(sorted(names))} on a bound"
+            yield f"the subset's fit has {quoted(sorted(names))} on a bound"
         if self.has_other_minimum:
             yield "the subset has several minima"
         likelihood, information = self.fit.likelihood, self.information.of(~self.is_dropped)
@@ -97,7 +98,7 @@ class Subset:
 def cautions_on(fit: BestFit, bins: Array) -> Iterator[str]:
     """Reasons to doubt a χ² law for a test that rests on `bins`."""
     if names := on_bounds(fit):
-        yield f"the fit has {listed(names)} on a bound"
+        yield f"the fit has {quoted(names)} on a bound"
     least = fit.likelihood.yields(fit.point)[bins].min()
     if least < FEW_EVENTS:
         yield f"a bin expects only {round(max(least, 0), 3):.2g} events"

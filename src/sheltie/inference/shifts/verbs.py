@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from sheltie.blas import one_blas_thread
 from sheltie.errors import ComputationError, InputError
 from sheltie.inference.diagnostics.best_fit import BestFit, best_fit, free_fitter
 from sheltie.inference.methods import Asymptotic, Toys
@@ -11,19 +12,19 @@ from sheltie.inference.pool import Progress
 from sheltie.inference.shifts import calibration as toys
 from sheltie.inference.shifts.algebra import check_fraction, chi2_tail, subset_shift
 from sheltie.inference.shifts.calibration import Calibration, Outcomes
-from sheltie.inference.shifts.estimate import listed
-from sheltie.inference.shifts.information import Information, check_size, one_blas_thread
+from sheltie.inference.shifts.information import Information, check_size
 from sheltie.inference.shifts.selection import Selection, bins_in_use, describe, select, without
 from sheltie.inference.shifts.subset import Subset, is_cheap_per_toy, names_of
+from sheltie.lists import quoted
 from sheltie.model import Array, Model
 from sheltie.results.shifts import (
-    AsymptoticTail,
     ChannelShift,
     Direction,
     LeaveOneOut,
     ParameterShift,
     Shifts,
 )
+from sheltie.results.tails import AsymptoticTail
 
 CUTOFF = 0.05
 MOST_DIRECTIONS = 20  # that a result lists
@@ -163,7 +164,7 @@ def _leave_one_out(
     bound = min(1.0, max(int(np.count_nonzero(ndof)), 1) * local[0])
     cautions = ["; ".join(subset.cautions()) or None for subset in subsets.values()]
     if doubtful := [name for name, caution in zip(subsets, cautions, strict=True) if caution]:
-        notes += toys.notes_on_cautions([f"see the cautions for {listed(doubtful, 3)}"])
+        notes += toys.notes_on_cautions([f"see the cautions for {quoted(doubtful, 3)}"])
 
     tails: list = [None] * (len(subsets) + 1)
     if isinstance(method, Toys):
@@ -262,7 +263,7 @@ def _notes_on_subset(subset: Subset, unmeasured: list[str], cutoff: float) -> li
     if model.blinded:
         notes.append(toys.BLINDED)
     if unmeasured:
-        notes.append(f"The subset cannot measure {listed(unmeasured)}: left out, with no shift.")
+        notes.append(f"The subset cannot measure {quoted(unmeasured)}: left out, with no shift.")
     if n_narrow := subset.rank - subset.ndof:
         notes.append(
             f"The χ² leaves out {n_narrow} of {subset.rank} directions, which are too narrow "

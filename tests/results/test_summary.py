@@ -1,6 +1,6 @@
 import json
 import math
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import pytest
 
@@ -37,7 +37,7 @@ def test_yields_have_their_initial_factors_and_the_summary_is_json():
     _, k, x = summary.parameters
     assert (k.constraint, k.bounds) == ("none", (0, None))
     assert (x.kinds, x.size, x.n_fixed, x.constraint) == (("ShapeSys",), 2, 1, "poisson")
-    assert json.loads(json.dumps(asdict(summary), allow_nan=False))["n_parameters"] == 4
+    assert json.loads(summary.to_json())["n_parameters"] == 4
 
 
 def test_a_healthy_model_has_no_flags():

@@ -2,64 +2,55 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
 
 from sheltie.model import Model
-from sheltie.model.checks import ParameterSummary, Summary, summarise
+from sheltie.model.flags import Flag, find_flags
+from sheltie.model.summaries import (
+    ChannelSummary,
+    ParameterSummary,
+    channel_summaries,
+    parameter_summaries,
+)
 from sheltie.report.table import Cell, Table
 from sheltie.results.record import Record
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Contents(Record):
-    """A model's `summary`, whose keys stand at the top in JSON."""
+class Summary(Record):
+    """A model at a glance, with `flags` for the things in it that usually spoil fits."""
 
-    summary: Summary
-
-    @classmethod
-    def of(cls, model: Model) -> Self:
-        settings = {"poi": model.poi, "blinded": model.blinded}
-        notes = tuple(model.notes)
-        return cls(digest=model.digest, settings=settings, notes=notes, summary=summarise(model))
-
-    def to_dict(self) -> dict[str, Any]:
-        content = super().to_dict()
-        summary = content.pop("summary")
-        return {**content, **summary}
-
-    @classmethod
-    def from_dict(cls, content: Mapping[str, Any]) -> Self:
-        return super().from_dict({**content, "summary": content})
+    poi: str | None
+    n_bins: int
+    n_parameters: int
+    channels: tuple[ChannelSummary, ...]
+    parameters: tuple[ParameterSummary, ...]
+    groups: Mapping[str, tuple[str, ...]]
+    flags: tuple[Flag, ...]
 
     def tables(self) -> list[Table]:
         return [self._channels(), self._samples(), self._parameters(), *self._flags()]
 
     def _channels(self) -> Table:
-        summary = self.summary
         rows: list[list[Cell]] = [
-            [c.name, c.n_bins, c.signal, c.background, _count(c.observed)] for c in summary.channels
+            [c.name, c.n_bins, c.signal, c.background, _count(c.observed)] for c in self.channels
         ]
         header = ["channel", "bins", "signal", "background", "data"]
-        totals = f"Bins: {summary.n_bins:,}. Parameters: {summary.n_parameters:,}."
-        footer = f"{totals} Parameter of interest: {summary.poi or 'none'}."
+        totals = f"Bins: {self.n_bins:,}. Parameters: {self.n_parameters:,}."
+        footer = f"{totals} Parameter of interest: {self.poi or 'none'}."
         return Table("Channels, before any fit", header, rows, [footer])
 
     def _samples(self) -> Table:
         rows: list[list[Cell]] = [
             [c.name, s.name, "signal" if s.is_signal else "background", s.total, s.n_modifiers]
-            for c in self.summary.channels
+            for c in self.channels
             for s in c.samples
         ]
         return Table("Samples", ["channel", "sample", "role", "yield", "modifiers"], rows)
 
     def _parameters(self) -> Table:
         header = ["name", "modifiers", "number", "fixed", "constraint", "initial", "range"]
-        groups = [
-            f"Group {label}: {', '.join(names)}" for label, names in self.summary.groups.items()
-        ]
-        return Table(
-            "Parameters", header, list(map(_parameter_row, self.summary.parameters)), groups
-        )
+        groups = [f"Group {label}: {', '.join(names)}" for label, names in self.groups.items()]
+        return Table("Parameters", header, list(map(_parameter_row, self.parameters)), groups)
 
     def _flags(self) -> list[Table]:
         return [
@@ -71,8 +62,24 @@ class Contents(Record):
                 ],
                 [[f"  {example}"] for example in flag.examples],
             )
-            for flag in self.summary.flags
+            for flag in self.flags
         ]
+
+
+def summarise(model: Model) -> Summary:
+    """The channels, samples, yields and parameters of `model`, and a flag per kind of trouble."""
+    return Summary(
+        digest=model.digest,
+        settings={"poi": model.poi, "blinded": model.blinded},
+        notes=tuple(model.notes),
+        poi=model.poi,
+        n_bins=model.n_bins,
+        n_parameters=len(model.parameters),
+        channels=tuple(channel_summaries(model)),
+        parameters=tuple(parameter_summaries(model)),
+        groups={label: tuple(members) for label, members in model.groups.items()},
+        flags=find_flags(model),
+    )
 
 
 def _count(events: float | None) -> Cell:

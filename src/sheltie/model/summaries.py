@@ -1,4 +1,4 @@
-"""What a model holds, and the things in it that usually spoil fits. No fit is needed."""
+"""A model's channels, samples and parameters in brief. No fit is needed."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sheltie.model.flags import Flag, find_flags
 from sheltie.model.model import Model
 from sheltie.model.nominal import nominal_yields
 from sheltie.model.parameters import Gaussian, Parameter, Poisson, Uniform
@@ -55,35 +54,7 @@ class ParameterSummary:
     bounds: tuple[float | None, float | None]
 
 
-@dataclass(frozen=True, slots=True)
-class Summary:
-    """A model at a glance. ``dataclasses.asdict`` turns it into plain JSON values."""
-
-    poi: str | None
-    n_bins: int
-    n_parameters: int
-    channels: tuple[ChannelSummary, ...]
-    parameters: tuple[ParameterSummary, ...]
-    groups: dict[str, tuple[str, ...]]
-    flags: tuple[Flag, ...]
-    notes: tuple[str, ...]
-
-
-def summarise(model: Model) -> Summary:
-    """The channels, samples, yields and parameters of `model`, and a flag per kind of trouble."""
-    return Summary(
-        model.poi,
-        model.n_bins,
-        len(model.parameters),
-        tuple(_channels(model)),
-        tuple(_parameters(model)),
-        {label: tuple(members) for label, members in model.groups.items()},
-        find_flags(model),
-        tuple(model.notes),
-    )
-
-
-def _channels(model: Model) -> Iterator[ChannelSummary]:
+def channel_summaries(model: Model) -> Iterator[ChannelSummary]:
     for channel in model.channels:
         samples = tuple(
             SampleSummary(
@@ -108,7 +79,7 @@ def _channels(model: Model) -> Iterator[ChannelSummary]:
         )
 
 
-def _parameters(model: Model) -> Iterator[ParameterSummary]:
+def parameter_summaries(model: Model) -> Iterator[ParameterSummary]:
     kinds: dict[str, set[str]] = {}
     for modifier in (m for c in model.channels for sample in c.samples for m in sample.modifiers):
         kinds.setdefault(modifier.name, set()).add(type(modifier).__name__)
