@@ -17,7 +17,9 @@ from sheltie.model import Array
 FIT, HELD, TRIES, DEVIANCE, DECREMENT, STEP, PREDICTED = range(7)
 ROUNDING = 1e-10  # a rise of the deviance that still counts as no rise
 SHORTEST_STEP = 1e-14
-SHORT_STEP = 0.3  # as a fall of the deviance
+# A step is remembered only up to this predicted fall of D. A longer one says little about the
+# curvature where it ends, and one that leaves a near-zero yield would pass for convergence.
+LONGEST_WITH_OWN_METRIC, LONGEST_WITH_SHARED_METRIC = 0.3, 30.0
 
 
 class Stage(NamedTuple):
@@ -128,15 +130,8 @@ def _iterate(
     is_new, predicted = progress[TRIES] == 0.0, min(progress[PREDICTED], 0.0)
     rise = deviance - progress[DEVIANCE]
     accepted = is_new | (rise <= 1e-4 * predicted + ROUNDING)
-    # A long step says less about the curvature here than a fit's own metric does.
-    _move(
-        t,
-        s,
-        search,
-        accepted,
-        predicted > (-SHORT_STEP if stage.use_own_metric else -math.inf),
-        slot,
-    )
+    longest = LONGEST_WITH_OWN_METRIC if stage.use_own_metric else LONGEST_WITH_SHARED_METRIC
+    _move(t, s, search, accepted, predicted > -longest, slot)
     if stage.use_own_metric:
         own_metric(t, s, search.movable, own, stage.softness)
     decrement = propose(t, search, own, shared, stage.use_own_metric, slot, stage.memory)

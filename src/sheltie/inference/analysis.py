@@ -12,6 +12,8 @@ from sheltie.inference.methods import Method, StatisticName
 from sheltie.inference.statistics import Profile, Statistic
 from sheltie.model import Array, Model
 
+NO_BACKGROUND = 1e-11  # events; the deviance does not tell less from none
+
 
 class Analysis:
     """The fits to the data, and the hypotheses and Asimov sets that follow from them."""
@@ -43,6 +45,12 @@ class Analysis:
         without, with_signal = self.likelihood.yields(self.statistic.nominal_points(np.arange(2.0)))
         signal = (with_signal - without) * self.likelihood.tables.exposure
         return np.where(np.abs(signal) > NO_YIELD, signal, 0)
+
+    @cached_property
+    def has_no_background(self) -> Array:
+        """For each bin, whether it is in use and the background's fit to data leaves it empty."""
+        yields = self.likelihood.yields(self.data.at([0.0]).points[0])
+        return (yields < NO_BACKGROUND) & (self.likelihood.tables.exposure > 0)
 
     def hypotheses(self, mus: Array | list[float]) -> Array:
         """The point at which toys are thrown, for each of `mus`."""

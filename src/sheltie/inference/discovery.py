@@ -17,6 +17,7 @@ from sheltie.inference.tails import Tails, spread
 from sheltie.inference.tally import BACKGROUND, SIGNAL
 from sheltie.inference.toy_tests import run_test
 from sheltie.model import Model
+from sheltie.model.validation import NO_EVENTS
 from sheltie.results.hypotheses import Significance
 
 PRECISION = 0.05
@@ -40,12 +41,22 @@ def significance(
     notes = notes_on(analysis, [])
     if q is not None and q < TIE and not analysis.statistic.is_ratio_of_hypotheses:
         notes.append(ZERO_STATISTIC)
+    n_notes_on_model = len(notes)
     if isinstance(method, Asymptotic):
         numbers = {**_asymptotic(analysis, mu, q), "caution": caution_on(analysis, mu)}
     else:
         run, wanted = ToyRun(analysis, method, progress), method.precision or PRECISION
         settings |= run.settings(wanted)
         numbers = _toys(run, mu, wanted, notes)
+    impossible = np.flatnonzero(analysis.has_no_background & (model.data > NO_EVENTS))
+    if impossible.size and not model.blinded:
+        numbers |= {"p": 0.0, "z": None, "z_error": None}
+        numbers |= {"p_error": 0.0} if isinstance(method, Toys) else {}
+        del notes[n_notes_on_model:]  # those on the toys' precision no longer apply
+        notes.append(
+            f"The background alone cannot give the data in {model.bin_label(impossible[0])}, so p "
+            "is zero and Z is infinite. Check whether a background is missing there."
+        )
     return Significance(
         digest=model.digest, settings=settings, notes=tuple(notes), statistic=q, **numbers
     )

@@ -115,8 +115,7 @@ class Ensemble:
         densities = []
         for point, tilt, shift in sources:
             if point.tobytes() not in untilted:
-                points = self.points(point, toys.values)
-                untilted[point.tobytes()] = -likelihood.deviance(toys.data, points) / 2
+                untilted[point.tobytes()] = self._log_density_given_draws(point, toys)
             density = untilted[point.tobytes()]
             if tilt is not None and shift is not None:
                 means = self.means(Source(point), toys.values)
@@ -130,6 +129,16 @@ class Ensemble:
                 )
             densities.append(density)
         return np.array(densities)
+
+    def _log_density_given_draws(self, point: Array, toys: Draws) -> Array:
+        likelihood, n_bins = self.likelihood, self.likelihood.n_bins
+        points = self.points(point, toys.values)
+        density = -likelihood.deviance(toys.data, points) / 2
+        if not self.asimov(point)[:n_bins].all():
+            # The deviance makes an event in an empty bin unlikely, where it is impossible.
+            is_empty = self.asimov(points)[:, :n_bins] == 0
+            density += np.log(IMPOSSIBLE) * (is_empty & (toys.data[:, :n_bins] > 0)).any(axis=1)
+        return density
 
     def _log_densities_of_data(self, sources: Sequence[Source], data: Array) -> Array:
         """With fixed means, ln p is linear in the data."""

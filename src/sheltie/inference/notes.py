@@ -7,7 +7,7 @@ import numpy as np
 from sheltie.engine import Likelihood
 from sheltie.engine.restarts import NEGATIVE
 from sheltie.inference.analysis import Analysis
-from sheltie.model import Array
+from sheltie.model import Array, Model
 
 FEW_EVENTS = 10
 ZERO_STATISTIC = (
@@ -24,6 +24,13 @@ def notes_on(analysis: Analysis, mus: list[float], largest_mu: float = 0.0) -> l
         points = np.vstack([points, analysis.data.best.points])
         largest_mu = max(largest_mu, points[-1, statistic.poi])
     notes = [*model.notes, *notes_on_yields(analysis.likelihood, points)]
+    bare = np.flatnonzero(analysis.has_no_background & (analysis.signal > 0))
+    if bare.size and statistic.name not in ("qtilde", "q"):
+        notes.append(
+            f"There is signal but no background in {_some_bins(model, bare)}. One event there makes "
+            f"{statistic.name} infinite, so its asymptotic formulae do not apply, and their "
+            "numbers only reflect where that infinity is cut off."
+        )
     poi = model.parameters[statistic.poi]
     if largest_mu > poi.bounds[1]:
         notes.append(
@@ -41,8 +48,7 @@ def notes_on_yields(likelihood: Likelihood, points: Array) -> Iterator[str]:
     model, is_used = likelihood.model, likelihood.tables.exposure > 0
     floored = np.flatnonzero((likelihood.yields(points) < -1e-9).any(axis=0) & is_used)
     if floored.size:
-        places = _some([model.bin_label(b) for b in floored[:4]], len(floored))
-        yield f"In a fit to data the total yield is floored at zero in {places}."
+        yield f"In a fit to data the total yield is floored at zero in {_some_bins(model, floored)}."
 
     has_no_negative_signal = likelihood.poi is None or points[:, likelihood.poi] >= 0
     cells = likelihood.cell_yields(points[np.broadcast_to(has_no_negative_signal, len(points))])
@@ -88,6 +94,10 @@ def notes_on_toys(n_toys: int, n_failed: int, reached: float = 0, wanted: float 
             f"{wanted:g} wanted. Allow more to go on."
         )
     return notes
+
+
+def _some_bins(model: Model, bins: Array) -> str:
+    return _some([model.bin_label(b) for b in bins[:4]], len(bins))
 
 
 def _some(items: list[str], n_all: int) -> str:
