@@ -141,3 +141,15 @@ def test_each_fit_may_hold_its_own_parameter():
     fits = fitter.fit(toys, np.tile(point, (len(held), 1)), held=held)
     assert np.array_equal(fits.points[np.arange(len(held)), held], point[held])
     assert np.all(fits.deviance >= fitter.fit(toys, point).deviance[0] - 1e-5)
+
+
+@given(st.floats(-3, -0.9), st.integers(1, 4))
+def test_a_start_at_or_below_zero_yield_does_not_pass_for_convergence(start, n):
+    background = Sample("b", [2, 0.5], [HistoSys("a", [3, 1.1], [1, 0.0])])
+    model = Model(
+        [Channel("c", [Sample("s", [1, 2], [NormFactor("mu")]), background], [1, 0])], poi="mu"
+    )
+    likelihood, data = Likelihood(model), np.array([1, n, -1.0])
+    fit = Fitter(likelihood).fit(data, np.array([0, start]), held=0, around=likelihood.nominal)
+    grid = np.column_stack([np.zeros(5001), np.linspace(-1, 4, 5001)])
+    assert fit.deviance[0] == pytest.approx(likelihood.deviance(data, grid).min(), abs=1e-5)

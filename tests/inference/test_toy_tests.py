@@ -61,10 +61,15 @@ def test_ties_at_zero_count():
     assert any("mean the same" in note for note in toys.notes)
 
 
-def test_events_without_any_background_are_unresolved():
-    result = sheltie.significance(counting(1, 0, 2), Toys(seed=1))
+@pytest.mark.parametrize("method", [Asymptotic(), Toys(seed=1), Toys(seed=1, ensemble="hybrid")])
+def test_events_without_any_background_have_a_p_of_zero(method):
+    background = Sample("b", [3, 0], [sheltie.NormSys("rate", 1.2, 0.8)])
+    model = Model(
+        [Channel("sr", [Sample("s", [1, 2], [NormFactor("mu")]), background], [2, 2])], poi="mu"
+    )
+    result = sheltie.significance(model, method)
     assert (result.p, result.z) == (0, None)
-    assert any("unresolved" in note for note in result.notes)
+    assert "cannot give the data in channel 'sr', bin 1" in str(result).replace("\n", " ")
 
 
 def test_a_deep_deficit_is_resolved_by_weighted_toys():
