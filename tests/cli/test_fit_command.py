@@ -50,7 +50,6 @@ def test_all_plots_at_once(run, tmp_path):
         (["--impact", "jes", "--no-impacts"], "not both"),
         (["--draw", "pulls"], "need --plot"),
         (["--toys", 0], "at least 1"),
-        (["--toys", 10, "--method", "asymptotic"], "cannot be given"),
         (["--scan", 0, "nan", 5], "finite numbers"),
     ],
 )

@@ -9,6 +9,7 @@ from command_line import SEARCH, run, run_json
     [
         ("limit", "--max-toys", 500),
         ("test", "--toys", 100),
+        ("fit", "--toys", 100),
         ("significance", "--precision", 0.1),
         ("shifts", "--toys", 100, "--drop", "CR"),
         ("scan", "--precision", 0.1, "--signal", "signal_900"),

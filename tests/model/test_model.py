@@ -153,3 +153,18 @@ def test_the_digest_sees_settings_but_not_notes_or_number_types():
         model.with_settings([Setting("k", bounds=(0, 5))]),
     ]
     assert len({other.digest for other in different}) == len(different)
+
+
+def test_fix_and_drop_take_one_name_or_several():
+    samples = [Sample("b", [5.0], [NormFactor("j"), NormFactor("k")])]
+    model = Model([Channel(name, samples, [4]) for name in ("sr", "cr", "vr")])
+    assert model.fix(["j", "k"]).digest == model.fix("j").fix("k").digest != model.digest
+    assert model.drop("sr").digest == model.drop({"sr": [0]}).digest != model.digest
+    assert model.drop(["sr", "vr"]).digest == model.drop("sr").drop("vr").digest
+    with pytest.raises(InputError, match="a list of bins"):
+        model.drop({"sr": 0})
+
+
+def test_a_forgotten_list_is_named():
+    with pytest.raises(InputError, match="the modifiers of 's' must be a list"):
+        Sample("s", [1.0], NormFactor("mu"))

@@ -12,6 +12,7 @@ from sheltie.cli.options import (
     method_options,
     model_options,
     output_options,
+    toys_option,
 )
 from sheltie.cli.output import Output, progress, show_tables
 from sheltie.errors import InputError
@@ -44,13 +45,7 @@ from sheltie.results.fits import MOST_SCAN_POINTS
     help="Scan the signal strength at N points.  [default: 41 within ±3σ]",
 )
 @click.option("--yields", "with_samples", is_flag=True, help="Also list each sample's yields.")
-@click.option(
-    "--toys",
-    "n_toys",
-    metavar="N",
-    type=int,
-    help="The number of toys for the goodness of fit.  [default: 1000]",
-)
+@toys_option("The number of toys for the goodness of fit.  [default: 1000]")
 @method_options(without=["statistic", "ensemble", "precision", "max_toys"])
 @output_options()
 @click.option(
@@ -83,9 +78,7 @@ def command(
         raise InputError("give --impact or --no-impacts, not both")
     if (draw or channels) and output.plot is None:
         raise InputError("--draw and --channel say what to plot, so they need --plot")
-    if n_toys is not None and methods.method == "asymptotic":
-        raise InputError("--toys cannot be given with --method asymptotic")
-    method = None if methods.method == "asymptotic" else methods.toys(n_toys)
+    method = methods.chosen(n_toys)
     model = source.load()
     for name in channels:
         model.channel(name)

@@ -28,6 +28,7 @@ from sheltie.model import (
     ShapeFactor,
     StatShift,
 )
+from sheltie.model.model import require_model
 from sheltie.model.modifiers import BinErrors
 
 Json = dict[str, Any]
@@ -43,6 +44,7 @@ def to_workspace(model: Model, *, interpolation: Mapping[str, str] | None = None
 
     >>> workspace = pyhf.Workspace(to_workspace(model))
     """
+    require_model(model)
     writer = _Writer(model, interpolation_codes(interpolation))
     kept = [channel for channel in model.channels if len(channel.dropped) < channel.n_bins]
     channels = [

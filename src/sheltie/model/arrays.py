@@ -1,5 +1,6 @@
 """Lists, arrays and histograms as read-only vectors of bins."""
 
+from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -40,3 +41,10 @@ def edges_of(source: Any) -> Array | None:
         return None
     intervals = list(source.axes[0])
     return as_bins([low for low, _ in intervals] + [intervals[-1][1]], "edges")
+
+
+def as_tuple(items: Iterable[Any], what: str) -> tuple[Any, ...]:
+    """`items` as a tuple. An error calls them `what`."""
+    if not isinstance(items, Iterable):
+        raise InputError(f"{what} must be a list, not a {type(items).__name__}")
+    return tuple(items)

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from sheltie.errors import InputError
-from sheltie.model.arrays import Array, as_bins, edges_of
+from sheltie.model.arrays import Array, as_bins, as_tuple, edges_of
 from sheltie.model.modifiers import Modifier
 
 
@@ -31,7 +31,9 @@ class Sample:
         if self.edges is None:
             object.__setattr__(self, "edges", edges_of(self.yields))
         object.__setattr__(self, "yields", as_bins(self.yields, f"the yields of '{self.name}'"))
-        object.__setattr__(self, "modifiers", tuple(self.modifiers))
+        object.__setattr__(
+            self, "modifiers", as_tuple(self.modifiers, f"the modifiers of '{self.name}'")
+        )
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -50,7 +52,7 @@ class Channel:
     dropped: Sequence[int] = ()
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "samples", tuple(self.samples))
+        object.__setattr__(self, "samples", as_tuple(self.samples, f"the samples of '{self.name}'"))
         object.__setattr__(self, "dropped", tuple(sorted({int(b) for b in self.dropped})))
         object.__setattr__(self, "edges", self._common_edges())
         object.__setattr__(self, "data", as_bins(self.data, f"the data of '{self.name}'"))

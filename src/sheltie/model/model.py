@@ -9,7 +9,7 @@ import numpy as np
 
 from sheltie.errors import InputError
 from sheltie.model import validation
-from sheltie.model.arrays import Array
+from sheltie.model.arrays import Array, as_tuple
 from sheltie.model.channels import Channel
 from sheltie.model.digest import digest
 from sheltie.model.modifiers import StatError, StatShift
@@ -44,7 +44,7 @@ class Model:
     first_index: Mapping[tuple[str, str], int] = field(init=False)
 
     def __post_init__(self) -> None:
-        channels = tuple(self.channels)
+        channels = as_tuple(self.channels, "the channels")
         validation.check_channels(channels)
         if self.poi is not None:
             validation.check_poi(channels, self.poi)
@@ -129,18 +129,20 @@ class Model:
             self, channels=[replace(c, data=counts[self.slices[c.name]]) for c in self.channels]
         )
 
-    def fix(self, pattern: str, value: float | None = None) -> "Model":
+    def fix(self, names: str | Iterable[str], value: float | None = None) -> "Model":
         """Fix nuisance parameters at `value` or at their initial value.
 
-        `pattern` is a glob for their names, or the label of one of the `groups`.
+        Each of the `names` may be a glob, or the label of one of the `groups`.
         """
         nuisances = [p for p in self.parameters if p.name != self.poi]
-        chosen = [p for p in self.matching(pattern) if p.name != self.poi]
-        if pattern == self.poi:
-            raise InputError(f"'{pattern}' is the parameter of interest and cannot be fixed")
-        if not chosen:
-            hint = suggest(pattern, [*(p.group for p in nuisances), *self.groups])
-            raise InputError(f"no parameter matches '{pattern}'{hint}")
+        chosen: list[Parameter] = []
+        for pattern in [names] if isinstance(names, str) else names:
+            if pattern == self.poi:
+                raise InputError(f"'{pattern}' is the parameter of interest and cannot be fixed")
+            if not (found := [p for p in self.matching(pattern) if p.name != self.poi]):
+                hint = suggest(pattern, [*(p.group for p in nuisances), *self.groups])
+                raise InputError(f"no parameter matches '{pattern}'{hint}")
+            chosen += found
         return self.with_settings(
             Setting(p.name, init=value, fixed=True, smeared=False) for p in chosen
         )
@@ -180,11 +182,26 @@ class Model:
         chosen = [Setting(name, fixed=fixed, smeared=treatment == "smeared") for name in names]
         return replace(self, settings=[*kept, *chosen])
 
-    def drop(self, bins: Mapping[str, Iterable[int] | None]) -> "Model":
-        """Leave `bins` out of the likelihood: for each channel name, its bins, or None for all."""
+    def drop(self, bins: str | Iterable[str] | Mapping[str, Iterable[int] | None]) -> "Model":
+        """Leave `bins` out of the likelihood.
+
+        Give the names of channels, or for each name a list of its bins, or None for all.
+        """
+        if not isinstance(bins, Mapping):
+            bins = dict.fromkeys([bins] if isinstance(bins, str) else bins)
         channels = {channel.name: channel for channel in self.channels}
         for name, chosen in bins.items():
             channel = self.channel(name)
+            if not isinstance(chosen, Iterable | None):
+                raise InputError(f"channel '{name}': give a list of bins or None, not {chosen!r}")
             added = range(channel.n_bins) if chosen is None else chosen
             channels[name] = replace(channel, dropped=[*channel.dropped, *added])
         return replace(self, channels=list(channels.values()))
+
+
+def require_model(model: Model) -> None:
+    """Raise InputError unless `model` is one."""
+    if not isinstance(model, Model):
+        raise InputError(
+            f"expected a Model, such as sheltie.load returns, not {type(model).__name__}"
+        )

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from sheltie.report.table import Cell, Measured, Table, number
+from sheltie.report.text import signed
 
 if TYPE_CHECKING:
     from sheltie.results.fits import Estimate, Fit, GoodnessOfFit, Yields
@@ -58,7 +59,7 @@ def _parameter_table(fit: "Fit") -> Table:
             p.name,
             Measured(p.value, p.error) if p.error else p.value,
             _sides(p),
-            "" if p.pull is None else _signed(p.pull),
+            "" if p.pull is None else signed(p.pull),
             "" if p.constraint is None else f"{p.constraint:.2f}",
             "" if p.status == "fitted" else p.status,
         ]
@@ -106,7 +107,3 @@ def _goodness_table(goodness: "GoodnessOfFit") -> Table:
     return Table(
         f"Goodness of fit: deviance {goodness.statistic:.2f} for {freedom}", ["", "p-value"], rows
     )
-
-
-def _signed(value: float) -> str:
-    return f"{value:+z.2f}"

@@ -15,6 +15,7 @@ from sheltie.report.fit_tables import fit_tables, yield_table
 from sheltie.report.style import render
 from sheltie.report.table import Table
 from sheltie.results.record import Record
+from sheltie.results.tails import AsymptoticTail, ToyTail
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -125,30 +126,12 @@ class ChannelYields:
 
 
 @dataclass(frozen=True)
-class ChiSquareTail:
-    """The p-value by the χ² law, which is None without degrees of freedom."""
-
-    p: float | None
-
-
-@dataclass(frozen=True)
-class ToyTail:
-    """The p-value from toys, of which `n_failed` had a fit that did not converge."""
-
-    p: float
-    p_error: float
-    n_toys: int
-    n_failed: int
-    seed: int
-
-
-@dataclass(frozen=True)
 class GoodnessOfFit:
     """The deviance at the best fit, its degrees of freedom, and its p-values."""
 
     statistic: float
     ndof: int
-    asymptotic: ChiSquareTail
+    asymptotic: AsymptoticTail
     toys: ToyTail | None = None
 
 

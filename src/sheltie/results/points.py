@@ -93,6 +93,9 @@ class PointResults(Record):
             seed=seed,
         )
 
+    def __len__(self) -> int:
+        return len(self.points)
+
     def __iter__(self) -> Iterator[PointResult]:
         return iter(self.points)
 

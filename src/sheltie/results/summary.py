@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from sheltie.model import Model
 from sheltie.model.flags import Flag, find_flags
+from sheltie.model.model import require_model
 from sheltie.model.summaries import (
     ChannelSummary,
     ParameterSummary,
@@ -68,6 +69,7 @@ class Summary(Record):
 
 def summarise(model: Model) -> Summary:
     """The channels, samples, yields and parameters of `model`, and a flag per kind of trouble."""
+    require_model(model)
     return Summary(
         digest=model.digest,
         settings={"poi": model.poi, "blinded": model.blinded},

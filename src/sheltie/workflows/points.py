@@ -130,7 +130,7 @@ def _seeded(method: Asymptotic | Toys, seed: int | None, name: str) -> Asymptoti
 
 def _checked(points: Iterable[Point]) -> list[Point]:
     checked: list[Point] = []
-    for point in points:
+    for point in points if isinstance(points, Iterable) else [points]:
         if len(checked) == MAX_POINTS:
             raise InputError(f"there are more points than the limit of {MAX_POINTS:,}")
         if not all(hasattr(point, name) for name in ("name", "coordinates", "load")):

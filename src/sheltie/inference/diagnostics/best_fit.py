@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from sheltie.engine import Fitter, Likelihood, fit_with_restarts
-from sheltie.errors import ComputationError, InputError
+from sheltie.errors import ComputationError
 from sheltie.inference.notes import notes_on_yields
 from sheltie.model import Array, Model
+from sheltie.model.model import require_model
 from sheltie.model.validation import NO_EVENTS
 
 
@@ -49,14 +50,6 @@ class BestFit:
                 f"'{poi.name}' is declared fixed, but was left free as the parameter of interest."
             )
         return notes
-
-
-def require_model(model: Model) -> None:
-    """Raise InputError unless `model` is one."""
-    if not isinstance(model, Model):
-        raise InputError(
-            f"expected a Model, such as sheltie.load returns, not {type(model).__name__}"
-        )
 
 
 def free_fitter(model: Model, *, keep_fixed: bool = False) -> Fitter:

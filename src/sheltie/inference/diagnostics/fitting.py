@@ -5,9 +5,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from sheltie.blas import one_blas_thread
 from sheltie.errors import InputError
 from sheltie.inference.diagnostics import estimates as estimate
-from sheltie.inference.diagnostics.best_fit import BestFit, best_fit, best_fit_from, require_model
+from sheltie.inference.diagnostics.best_fit import BestFit, best_fit, best_fit_from
 from sheltie.inference.diagnostics.covariance import FactoredCovariance
 from sheltie.inference.diagnostics.curvature import curvature_at
 from sheltie.inference.diagnostics.goodness import goodness_of_fit, notes_on_goodness, toy_tail
@@ -17,7 +18,8 @@ from sheltie.inference.diagnostics.yields import finite_numbers, predictions
 from sheltie.inference.methods import Asymptotic, Method, Toys
 from sheltie.inference.pool import Progress
 from sheltie.model import Array, Model, NormFactor
-from sheltie.model.names import matches, suggest
+from sheltie.model.model import require_model
+from sheltie.model.names import suggest
 from sheltie.results.fits import MOST_SCAN_POINTS, ChannelYields, Fit
 
 Names: TypeAlias = str | Sequence[str]
@@ -28,6 +30,7 @@ MOST_INTERVALS = 50  # that are given without being asked for by name
 MOST_IMPACTS, MOST_PER_BIN_IMPACTS = 500, 50  # the same, in a large model
 
 
+@one_blas_thread()
 def fit(
     model: Model,
     method: Asymptotic | Toys | None = None,
@@ -184,21 +187,16 @@ def _checked_scan(model: Model, scan: Sequence[float] | Array | None) -> Array |
 
 
 def _select(model: Model, patterns: Names | None) -> Array | None:
-    """The parameters whose own name, or whose modifier's, fits one of the globs."""
+    """The parameters of the names, globs or groups."""
     if patterns is None:
         return None
     chosen: list[int] = []
+    positions = {p.name: index for index, p in enumerate(model.parameters)}
     for pattern in _as_list(patterns) or ():
-        members = model.groups.get(pattern, ())
-        found = [
-            index
-            for index, p in enumerate(model.parameters)
-            if p.group in members or matches(p.name, pattern) or matches(p.group, pattern)
-        ]
-        if not found:
+        if not (found := model.matching(pattern)):
             hint = suggest(pattern, [p.group for p in model.parameters])
             raise InputError(f"no parameter matches '{pattern}'{hint}")
-        chosen += found
+        chosen += [positions[p.name] for p in found]
     return np.array(chosen, int)
 
 

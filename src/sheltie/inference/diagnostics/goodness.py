@@ -16,7 +16,8 @@ from sheltie.inference.pool import Progress
 from sheltie.inference.statistics import TIE
 from sheltie.model import Array
 from sheltie.model.validation import NO_EVENTS
-from sheltie.results.fits import ChiSquareTail, GoodnessOfFit, ToyTail
+from sheltie.results.fits import GoodnessOfFit
+from sheltie.results.tails import AsymptoticTail, ToyTail
 
 FEW_EVENTS = 5
 MOST_SPARSE = 0.2  # Cochran's rule: the share of bins that may expect few events
@@ -27,7 +28,7 @@ def goodness_of_fit(best: BestFit, n_determined: int, toys: ToyTail | None) -> G
     statistic = max(best.deviance, 0.0)
     ndof = int(_counted_bins(best).sum()) + len(best.likelihood.constrained) - n_determined
     p = float(chdtrc(ndof, statistic)) if ndof > 0 else None
-    return GoodnessOfFit(statistic, ndof, ChiSquareTail(p), toys)
+    return GoodnessOfFit(statistic, ndof, AsymptoticTail(p), toys)
 
 
 def toy_tail(

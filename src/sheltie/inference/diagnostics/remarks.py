@@ -6,9 +6,9 @@ import numpy as np
 
 from sheltie.inference.diagnostics.best_fit import floored_bins
 from sheltie.inference.diagnostics.profiles import Profiler
+from sheltie.lists import quoted
 from sheltie.results.fits import Covariance, Estimate
 
-NAMES_SHOWN = 4
 LOPSIDED = 1.5  # a side of μ's interval that differs from its error by this factor earns a note
 
 
@@ -43,7 +43,7 @@ def notes_on_fit(
         ),
     ):
         if names := [p.name for p, flag in zip(parameters, is_affected, strict=True) if flag]:
-            yield text.format(_listed(names))
+            yield text.format(quoted(names))
 
     if best.likelihood.poi is not None:
         yield from _notes_on_signal(parameters[best.likelihood.poi])
@@ -87,8 +87,3 @@ def _notes_on_signal(mu: Estimate) -> Iterator[str]:
                 f"The likelihood is far from Gaussian in '{mu.name}'. Quote its profile-likelihood "
                 "interval, not its error."
             )
-
-
-def _listed(names: list[str]) -> str:
-    shown = ", ".join(f"'{name}'" for name in names[:NAMES_SHOWN])
-    return f"{shown} and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else shown

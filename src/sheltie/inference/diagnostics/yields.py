@@ -6,9 +6,9 @@ import numpy as np
 
 from sheltie.engine import Likelihood
 from sheltie.errors import InputError
-from sheltie.inference.diagnostics.best_fit import require_model
 from sheltie.inference.diagnostics.covariance import FactoredCovariance
 from sheltie.model import Array, Model
+from sheltie.model.model import require_model
 from sheltie.model.names import suggest
 from sheltie.results.fits import Prediction, Yields
 
