@@ -90,12 +90,12 @@ def test_models_do_not_pile_up():
     assert max(counts) <= 1
 
 
-def test_two_cores_give_the_same_even_if_a_helper_is_killed(tmp_path):
+def test_two_cores_give_the_same_even_if_a_child_is_killed(tmp_path):
     parent, reached = os.getpid(), tmp_path / "reached"
 
     def load(build, k):
         if os.getpid() == parent:
-            wait_for(reached.exists)  # leave the first points to the helper
+            wait_for(reached.exists)  # leave the first points to the child
         elif k == 3:
             reached.touch()
             os.kill(os.getpid(), signal.SIGKILL)

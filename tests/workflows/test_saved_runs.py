@@ -168,11 +168,11 @@ def undisturbed():
 def test_a_run_that_is_killed_continues_to_the_same_result(tmp_path, undisturbed, how):
     with start(*GRID, "--seed", 3, "--workers", 2, "--output", tmp_path) as process:
         wait_for(lambda: len(list(tmp_path.glob("points/*/toys"))) > 5)
-        helpers = psutil.Process(process.pid).children(recursive=True)
+        children = psutil.Process(process.pid).children(recursive=True)
         # Ctrl-C reaches the whole group; a kill leaves orphans, which must end by themselves.
         (os.killpg if how == signal.SIGINT else os.kill)(process.pid, how)
         errors = process.communicate(timeout=60)[1]
-    assert helpers
+    assert children
     assert process.returncode == (130 if how == signal.SIGINT else -how)
     assert "Traceback" not in errors
     assert 0 < len(sheltie.read_results(tmp_path).failed) < 21

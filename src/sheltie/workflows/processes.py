@@ -1,8 +1,8 @@
 """Running points on the cores of this machine.
 
 Python's own work is up to half of a small model's limit, and threads cannot share that. So points
-go to helper processes. The calling process works too, so a short scan never waits for them to
-start, and it takes over any point that a helper could not receive or finish.
+go to child processes. The calling process works too, so a short scan never waits for them to
+start, and it takes over any point that a child could not receive or finish.
 """
 
 import math
@@ -37,28 +37,28 @@ def run_on_processes(jobs: Sequence[Job], workers: int, finish: Finish) -> None:
         (job, Threads(n_threads * (2 if len(jobs) - k <= n_processes else 1)))
         for k, job in enumerate(jobs)
     )
-    helpers = [_Helper(waiting, finish) for _ in range(n_processes - 1)]
-    with ThreadPoolExecutor(len(helpers)) as threads:
+    children = [_Child(waiting, finish) for _ in range(n_processes - 1)]
+    with ThreadPoolExecutor(len(children)) as threads:
         try:
-            feeding = [threads.submit(helper.feed) for helper in helpers]
+            feeding = [threads.submit(child.feed) for child in children]
             for job, runner in _take(waiting):
                 finish(job, job.run(runner))
                 for future in filter(lambda future: future.done(), feeding):
                     future.result()
-            for helper in helpers:
-                if not helper.is_ready:
-                    helper.stop()
+            for child in children:
+                if not child.is_ready:
+                    child.stop()
             for future in feeding:
                 future.result()
             for job, runner in _take(waiting):
                 finish(job, job.run(runner))
         finally:
             waiting.clear()
-            for helper in helpers:
-                helper.stop()
+            for child in children:
+                child.stop()
 
 
-class _Helper:
+class _Child:
     """One process, which is fed from the `waiting` jobs. If it dies, only its own job suffers."""
 
     def __init__(self, waiting: deque[tuple[Job, Threads]], finish: Finish) -> None:
@@ -89,7 +89,7 @@ class _Helper:
     def _call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """The value of a call in the process, or None after any fault.
 
-        A fault that is not the helper's own, such as a full disk, comes again in the caller.
+        A fault that is not the child's own, such as a full disk, comes again in the caller.
         """
         with suppress(Exception):
             with self._lock:
@@ -107,7 +107,7 @@ def _take(waiting: deque[tuple[Job, Threads]]) -> Iterator[tuple[Job, Threads]]:
 
 
 def _prepare(parent: int) -> bool:
-    """Get a helper ready for work, and make it end with its `parent`, even if that is killed."""
+    """Get a child ready for work, and make it end with its `parent`, even if that is killed."""
 
     def watch() -> None:
         while os.getppid() == parent:
