@@ -17,6 +17,7 @@ from sheltie.model import Array
 TOLERANCE = 1e-6  # a fit has converged when g·H⁻¹g is below this
 FINE_TOLERANCE = 1e-13  # what precise fits aim for
 METRICS_KEPT = 24
+MOST_FOR_IMINUIT = 8  # more failures in a batch point to a problem that iminuit would share
 FAR_SIDE = 4.0  # where a fit is restarted on the flat side of Collie's morph
 
 
@@ -141,9 +142,10 @@ class Fitter:
                 unfinished = unfinished[~optional[unfinished]]
             if not len(unfinished):
                 break
-        for fit in unfinished[:8]:  # more than a few point to a problem that iminuit shares
-            points[fit] = self._ask_iminuit(data[data_set[fit]], points[fit], held[fit])
-        self._run(batch, unfinished[:8], [Stage(True, 2, 60, tolerance, SOFTNESS)])
+        if len(unfinished) <= MOST_FOR_IMINUIT:
+            for fit in unfinished:
+                points[fit] = self._ask_iminuit(data[data_set[fit]], points[fit], held[fit])
+            self._run(batch, unfinished, [Stage(True, 2, 60, tolerance, SOFTNESS)])
         return Fits(points, batch.deviance, batch.decrement <= TOLERANCE)
 
     def _first_stage(self, tolerance: float) -> Stage:

@@ -7,7 +7,7 @@ from sheltie.engine.derivatives import compute_gradient
 from sheltie.engine.deviance import compute_deviance
 from sheltie.engine.direction import own_metric, propose, step_limits
 from sheltie.engine.jit import entry_point, inlined, kernel
-from sheltie.engine.lanes import LANES, Lanes, Mask, numbers, spread, where
+from sheltie.engine.lanes import LANES, Lanes, Mask, any_lane, numbers, spread, where
 from sheltie.engine.scratch import MEMORY, Metric, Search, State
 from sheltie.engine.tables import Tables
 from sheltie.engine.yields import compute_yields
@@ -17,6 +17,7 @@ from sheltie.model import Array
 FIT, HELD, TRIES, DEVIANCE, DECREMENT, STEP, PREDICTED = range(7)
 ROUNDING = 1e-10  # a rise of the deviance that still counts as no rise
 SHORTEST_STEP = 1e-14
+FLOORED = -1e-3  # events
 # A step is remembered only up to this predicted fall of D. A longer one says little about the
 # curvature where it ends, and one that leaves a near-zero yield would pass for convergence.
 LONGEST_WITH_OWN_METRIC, LONGEST_WITH_SHARED_METRIC = 0.3, 30.0
@@ -135,6 +136,13 @@ def _iterate(
     if stage.use_own_metric:
         own_metric(t, s, search.movable, own, stage.softness)
     decrement = propose(t, search, own, shared, stage.use_own_metric, slot, stage.memory)
+    if not stage.use_own_metric and any_lane(decrement <= stage.tolerance):
+        # A floored bin has lost the curvature that the shared metric gives it, so the fit only
+        # seems to have converged. An infinite decrement passes it on to the next stage.
+        lowest = spread(0.0)
+        for b in range(len(s.yields)):
+            lowest = min(lowest, t.exposure[b] * s.yields[b])
+        decrement = where((lowest < FLOORED) & (decrement <= stage.tolerance), math.inf, decrement)
 
     to_lowest_point = predicted / (2.0 * (predicted - rise))  # of the parabola along the step
     progress[STEP] = where(accepted, 1.0, progress[STEP] * min(max(to_lowest_point, 0.1), 0.5))

@@ -79,7 +79,13 @@ def _next_guess(mus: Array, excess: Array) -> tuple[float, float]:
         # The excess is about −2 at μ = 0.
         return mus[0] / np.clip(1 + excess[0] / 2, 1 / LONGEST_STEP, LONGEST_STEP), np.inf
 
-    nearest = np.argsort(np.abs(excess))[:3]
+    # Below μ̂ the excess is flat, and says nothing about where it will cross zero.
+    useful = np.flatnonzero((mus >= low) | (excess > -1))
+    nearest = useful[np.argsort(np.abs(excess[useful]))[:3]]
+    if low and excess[nearest[0]] < -1:
+        return (2 * low if high == np.inf else (low + high) / 2), np.inf
+    if len(nearest) == 1:
+        return 1.2 * low, np.inf
     x, y = mus[nearest], excess[nearest]
     with np.errstate(divide="ignore", invalid="ignore"):
         slopes = np.diff(x) / np.diff(y)

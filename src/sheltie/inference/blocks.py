@@ -11,6 +11,8 @@ from sheltie.inference.statistics import Statistic
 from sheltie.inference.tally import GROUPS, Tally
 from sheltie.model import Array
 
+STAGGER = 27
+
 
 class Mixture(NamedTuple):
     """The sources of a pool. In each *cycle*, source k gives `shares[k]` toys.
@@ -71,6 +73,10 @@ class Experiment:
         """The sign that makes the tail of interest the upper one."""
         return -1 if self.is_discovery and self.statistic.is_ratio_of_hypotheses else 1
 
+    def origin(self, observed: float) -> float:
+        """What a tally measures values from. Ratios can lie many widths away from zero."""
+        return observed if self.statistic.is_ratio_of_hypotheses else 0.0
+
     def run(self, block: Block) -> list[Tally]:
         """Throw, weigh and fit the block's toys, and tally them at each of its μ."""
         mixture, cycles = block.mixture, block.cycles
@@ -78,7 +84,9 @@ class Experiment:
         sizes = np.array(mixture.shares) * len(cycles)
         parts = [self.ensemble.draw(s, n, rng) for s, n in zip(mixture.sources, sizes, strict=True)]
         origin = np.repeat(np.arange(len(parts)), sizes)
-        groups = np.concatenate([np.tile(np.array(cycles), n) for n in mixture.shares]) % GROUPS
+        # Every place in the cycle visits all groups in turn, each from its own start.
+        places = np.arange(sum(mixture.shares))[:, None]
+        groups = (np.array(cycles) + STAGGER * places).ravel() % GROUPS
 
         if mixture.plain:
             weights = np.array([origin == 1, origin == 0], float)
@@ -97,10 +105,10 @@ class Experiment:
             )
         return [
             Tally.of(
-                self.sign * values[:, k],
+                self.sign * (values[:, k] - self.origin(observed)),
                 weights[[k + 1, 0]],
                 groups,
-                self.sign * observed,
+                self.sign * (observed - self.origin(observed)),
                 int(failed[:, k].sum()),
             )
             for k, observed in enumerate(block.observed)

@@ -88,7 +88,8 @@ def _toys(
     tally = tails.tally
     expected, errors = zip(*(_cls(tails.at_quantile(BACKGROUND, p)) for p in BAND), strict=True)
     edges = np.linspace(*span, TOY_BINS + 1)
-    counts = [np.histogram(tally.values, edges, weights=w / w.sum())[0] for w in tally.weights]
+    values = tally.values + run.experiment.origin(run.analysis.data.values(np.array([mu]))[0])
+    counts = [np.histogram(values, edges, weights=w / w.sum())[0] for w in tally.weights]
     numbers = {"expected": expected, "expected_error": errors, **run.summary(tally)}
     numbers["distributions"] = _binned(edges, np.array(counts))
     reached = 0 if n_plain else headline_error(tails)
@@ -129,8 +130,10 @@ def _span(law: Laws, q: float | None) -> tuple[float, float]:
     else:
         a = float(law.separation[0])
         low, high = 0.0, (a**2 + 7 * a if law.name == "qtilde" else (a + 3.5) ** 2)
-    shown = [low, high] if q is None else [low, high, 1.1 * q]
-    return min(shown), max(*shown, low + 10 * TIE)
+    if q is not None:
+        margin = (high - low) / 20
+        low, high = min(low, q - margin) if q < low else low, max(high, q + margin)
+    return low, max(high, low + 10 * TIE)
 
 
 def _binned(edges: Array, probabilities: Array) -> Distributions:

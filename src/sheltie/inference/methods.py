@@ -54,7 +54,7 @@ class Toys(Method):
         precision: The relative Monte Carlo error to reach. The default is 0.01 on a limit, 0.02
             on CLs and 0.05 on a p-value.
         max_toys: Stop here even if the precision is not reached. The default is a million, or
-            100 / precision² if that is more.
+            100 / precision² if that is more. A limit may go over it to find its range.
         n_toys: Instead, throw exactly this many plain toys for each hypothesis. Not for limits.
         seed: Fresh unless given. It alone decides the result, whatever runs the toys.
         workers: The number of threads. The default is all usable cores.

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from sheltie.errors import ComputationError
 from sheltie.inference.analysis import Analysis
 from sheltie.inference.blocks import Block, Experiment, Mixture
 from sheltie.inference.methods import Toys
@@ -23,6 +24,7 @@ from sheltie.model import Array
 # Called with the number of toys done, and the number now expected in all.
 Progress: TypeAlias = Callable[[int, int], None]
 
+HOPELESS = 0.05  # the share of toys with a failed fit at which a run is given up
 FIRST_ROUND = 2048  # toys
 REACH = 1.2  # standard deviations: how far from its sources a round is reweighted
 BLOCK_WORK = 1e8  # multiply-adds in one gradient of all its toys at all its μ: about 0.2 s
@@ -43,7 +45,21 @@ class ToyRun:
         # system, and the page faults that cost a fifth of the time on large models end.
         np.empty(4 * BLOCK_NUMBERS)
         self.runner = method.runner or Threads(method.workers)
+        self._n_fitted = self._n_failed = 0
         self.expected_toys = self._reported = 0  # for the progress display only
+
+    def count_failures(self, n_toys: int, n_failed: int) -> None:
+        """Give up once so many fits have failed that no result could be trusted."""
+        self._n_fitted, self._n_failed = self._n_fitted + n_toys, self._n_failed + n_failed
+        if self._n_failed > 20 + HOPELESS * self._n_fitted:
+            cause = (
+                "the priors give absurd yields when drawn together; try the frequentist ensemble"
+                if self.analysis.ensemble.is_hybrid
+                else "something spoils the fits; `sheltie inspect` lists the usual causes"
+            )
+            raise ComputationError(
+                f"fits failed in {self._n_failed} of {self._n_fitted} toys. Most likely {cause}"
+            )
 
     def report(self, done: int, planned: int) -> None:
         """Tell the watcher, who never sees the count fall when old toys are tested anew."""
@@ -145,6 +161,7 @@ class Pool:
                 parts[mu].append(tally)
                 if len(parts[mu]) > 16:
                     parts[mu] = [Tally.sum(parts[mu])]
+            self.run.count_failures(block.n_toys, max(tally.n_failed for tally in tallies))
             n_left -= block.n_toys
             self.run.report(self.n_toys - n_left, self.n_toys)
         for mu, tallies in parts.items():

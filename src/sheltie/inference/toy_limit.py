@@ -17,7 +17,7 @@ from sheltie.inference.brackets import Bracket, mu_at
 from sheltie.inference.limit_sources import limit_mixture
 from sheltie.inference.pool import Pool, ToyRun
 from sheltie.inference.tails import RESOLVED, Tails, spread
-from sheltie.inference.tally import BACKGROUND, SIGNAL
+from sheltie.inference.tally import BACKGROUND, GROUPS, SIGNAL
 from sheltie.model import Array
 
 MAX_PASSES = 80  # over the pool, in one round
@@ -64,7 +64,7 @@ class LimitSearch:
             if beyond := [mu for mu in self._mus() if not self.pool.reaches(mu)]:
                 mixture = self._mixture(beyond)
                 if not self.pool.grow(mixture, budget, 1.2):
-                    self.pool.add(mixture, 2)
+                    self.pool.add(mixture, GROUPS)  # over the budget, or there is no limit to give
             tails = self.pool.tails(self._mus())
             replicas = [self._read(target, tails) for target in range(len(self.brackets))]
             self.limits = np.array([limits[0] for limits in replicas])
@@ -77,8 +77,15 @@ class LimitSearch:
             ]
             if not any(refined):
                 n_failed = max(t.tally.n_failed for t in tails.values())
-                crossings = Crossings(self.limits, np.array(list(tails)), self._curves(tails))
-                errors = relative * self.limits
+                # Noise, or a discrete step, can put neighbouring quantiles out of order.
+                order = np.arange(len(self.limits))
+                order[: len(self.quantiles)] = np.argsort(
+                    self.limits[: len(self.quantiles)], kind="stable"
+                )
+                crossings = Crossings(
+                    self.limits[order], np.array(list(tails)), self._curves(tails)
+                )
+                errors = (relative * self.limits)[order]
                 return Estimate(crossings, errors, precision, self.pool.n_toys, n_failed)
         mus = self._mus()
         raise ComputationError(
