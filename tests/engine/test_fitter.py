@@ -153,3 +153,11 @@ def test_a_start_at_or_below_zero_yield_does_not_pass_for_convergence(start, n):
     fit = Fitter(likelihood).fit(data, np.array([0, start]), held=0, around=likelihood.nominal)
     grid = np.column_stack([np.zeros(5001), np.linspace(-1, 4, 5001)])
     assert fit.deviance[0] == pytest.approx(likelihood.deviance(data, grid).min(), abs=1e-5)
+
+
+def test_a_fit_goes_on_past_a_floored_bin():
+    samples = [Sample("s", [1e-4, 1], [NormFactor("mu")]), Sample("b", [0.5, 0.3])]
+    likelihood = Likelihood(Model([Channel("c", samples, [0, 0])], poi="mu"))
+    fitter = Fitter(likelihood, (-np.inf, np.inf))
+    fit = fitter.fit(likelihood.observed, likelihood.nominal, around=likelihood.nominal)
+    assert fit.deviance[0] == pytest.approx(0, abs=1e-4)

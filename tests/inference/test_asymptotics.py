@@ -4,7 +4,7 @@ from exact import OnOff, counting, on_off, six, uncertain
 from hypothesis import given
 from hypothesis import strategies as st
 from references import ATLAS, atlas, read_json
-from scipy import optimize, stats
+from scipy import optimize, special, stats
 
 import sheltie
 from sheltie import (
@@ -50,6 +50,15 @@ def test_the_band_solves_its_equation_at_any_quantiles():
     mus = np.array(sheltie.limit(counting(2, 9, 9), Asymptotic(), quantiles=quantiles).expected)
     separation = np.sqrt(2 * (2 * mus - 9 * np.log1p(2 * mus / 9)))
     assert separation == pytest.approx(stats.norm.ppf(quantiles) + stats.norm.isf(0.05 * quantiles))
+
+
+@given(st.floats(1, 1e8), st.floats(3, 300))
+def test_a_large_excess_has_a_limit(b, pull):
+    n = round(b + pull * np.sqrt(b))
+    mu = sheltie.limit(counting(1, b, n), Asymptotic()).observed
+    root = np.sqrt(2 * special.kl_div(n, b + mu))
+    cls = Phi(-root) / Phi(np.sqrt(2 * special.kl_div(b, b + mu)) - root)
+    assert cls == pytest.approx(0.05, rel=1e-3)
 
 
 def test_a_tiny_signal_has_a_finite_cls():

@@ -100,6 +100,19 @@ def test_a_deficit_beyond_reach_is_an_error_and_no_number():
         sheltie.limit(counting(1, 1e4, 5000), Toys(seed=1))
 
 
+def test_errors_stay_honest_with_very_few_toys():
+    exact = counting_limits(1, 100, 1000)[5]
+    limits = [sheltie.limit(counting(1, 100, 1000), Toys(seed=k, max_toys=200)) for k in range(10)]
+    assert all(abs(limit.observed - exact) < 4 * limit.observed_error for limit in limits)
+
+
+def test_a_statistic_far_from_zero_keeps_its_resolution():
+    """With a pulled nuisance, `lep` lies thousands of its widths from zero. It orders by count."""
+    model = uncertain(1e4, 1e8, 1.1e8, 0.1, "gaussian")
+    result = sheltie.test(model, Toys(statistic="lep", seed=1, n_toys=4000))
+    assert np.count_nonzero(result.distributions.background) > 20
+
+
 def test_a_signal_bin_without_background():
     samples = [Sample("s", [0, 2], [NormFactor("mu")]), Sample("b", [50, 0])]
     limit = sheltie.limit(Model([Channel("sr", samples, [47, 0])], poi="mu"), Toys(seed=1))

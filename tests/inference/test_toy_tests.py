@@ -143,3 +143,9 @@ def test_pyhfs_toy_p_value(corpus):
     # Theirs come from 2000 toys, whose quantiles are also uncertain: by 0.06σ at most.
     quantile_error = 0.06 * stats.norm.pdf(stats.norm.isf(found)) * (np.arange(6) > 0)
     assert np.all(np.abs(found - theirs) < 3 * np.hypot(np.sqrt(found / 2000), quantile_error))
+
+
+def test_a_run_in_which_most_fits_fail_is_given_up(corpus):
+    model, _ = atlas(corpus, "atlas-compressed")
+    with pytest.raises(sheltie.ComputationError, match="priors"):
+        sheltie.test(model, Toys(ensemble="hybrid", seed=1, n_toys=32, workers=1))
