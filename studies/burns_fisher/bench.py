@@ -65,7 +65,7 @@ class Bench:
             print(f"{name}, {setup.label}: {summary(sweep, limit)}", flush=True)
 
         def draw():
-            figure = sheltie.plot_sweeps(sweeps, limit=limit)
+            figure = sheltie.plot_sweeps(sweeps, which=limit)
             if annotate:
                 annotate(figure.axes[1])
             return figure

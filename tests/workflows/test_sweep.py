@@ -100,7 +100,7 @@ def test_the_curves_show_limits_above_ratios_in_rising_order(curve, tmp_path):
 
 
 def test_the_map_has_the_first_variable_across_and_gaps_for_bad_points(grid, tmp_path):
-    ratios = sheltie.plot_sweeps({"$a": grid}, tmp_path / "map.png", limit="observed").axes[1]
+    ratios = sheltie.plot_sweeps({"$a": grid}, tmp_path / "map.png", which="observed").axes[1]
     cells = ratios.images[0].get_array()
     assert cells.mask.tolist() == [[True, True], [False, False], [False, False]]
     assert cells[2, 0] == grid["b = 1 & $s = 4"].ratio.observed
@@ -119,7 +119,7 @@ def test_what_cannot_be_plotted_is_refused(curve, grid):
         sheltie.plot_sweeps({"a": curve, "b": grid})
     blinded = sheltie.sweep(lambda b: sheltie.blind(counting(b)), {"b": [1]}, Asymptotic())
     with pytest.raises(InputError, match="no observed limit"):
-        sheltie.plot_sweeps({"a": blinded}, limit="observed")
+        sheltie.plot_sweeps({"a": blinded}, which="observed")
     with pytest.raises(sheltie.ComputationError, match="nothing to plot"):
         sheltie.sweep(counting, {"b": [-1]}).plot()
 

@@ -1,9 +1,8 @@
 """``sheltie scan``."""
 
 import re
-import sys
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
@@ -15,7 +14,8 @@ from click.core import ParameterSource
 import sheltie
 from sheltie.cli import options
 from sheltie.cli.options import MethodOptions, ModelOptions
-from sheltie.cli.output import UNFINISHED, Output, progress, say
+from sheltie.cli.output import Output
+from sheltie.cli.points import run_points, show_points, table_option
 from sheltie.cli.running import RunOptions, run_options
 from sheltie.errors import InputError
 
@@ -39,10 +39,7 @@ class Presentation:
     def prepare(self, output: Output) -> Callable[["Scan"], "Scan"]:
         """Check the options, and return what applies them to a scan."""
         from sheltie.formats.files import naming
-        from sheltie.results.points import check_table_path
 
-        for path in self.table:
-            check_table_path(path)
         if self.reference is not None and self.theory is None:
             raise InputError("--reference needs --theory")
         if (self.xlabel or self.ylabel) and output.plot is None:
@@ -62,10 +59,9 @@ class Presentation:
         return apply
 
 
-_PRESENTATION = {
+_PRESENTATION = {"table": table_option} | {
     name: click.option(f"--{name}", metavar=metavar, help=text, **more)  # type: ignore[arg-type]
     for name, metavar, text, more in [
-        ("table", "FILE", "Write a .csv, .json or .tex table. Repeatable.", {"multiple": True}),
         ("theory", "FILE", "A table of the predicted cross-section.", {}),
         (
             "reference",
@@ -120,22 +116,12 @@ def command(
         # Whatever would keep the results from being shown is found before the long work.
         blank = [sheltie.PointResult(s.name, s.coordinates) for s in signals]
         present(sheltie.Scan.of(blank, {}, None))
-        method = methods.chosen()
-        with running.keywords() as keywords, progress("points") as update:
-            keywords |= {"compare": methods.method == "both", "workers": methods.workers}
-            scan = present(sheltie.scan(points, method, cl=cl, progress=update, **keywords))
+        scan = present(run_points(partial(sheltie.scan, points), cl, methods, running))
         if len(scan.failed) == len(points):
             points[0].load()  # a fault that all points share is bad input
 
-    replace(output, plot=None, style=None).show(scan)
-    for path in presentation.table:
-        scan.write_table(path)
-    if output.plot is not None and any(point.result for point in scan.placed):
-        labels = {"xlabel": presentation.xlabel, "ylabel": presentation.ylabel}
-        scan.plot(output.plot, style=output.style, **labels)
-    if scan.failed:
-        say(f"Error: {len(scan.failed)} of {len(scan.points)} points have no result.")
-        sys.exit(UNFINISHED)
+    labels = {"xlabel": presentation.xlabel, "ylabel": presentation.ylabel}
+    show_points(scan, output, presentation.table, **labels)
 
 
 def _load(signal: "Point", source: ModelOptions) -> "Model":

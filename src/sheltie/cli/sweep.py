@@ -1,9 +1,8 @@
 """``sheltie sweep``."""
 
 import re
-import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -12,7 +11,8 @@ import click
 import sheltie
 from sheltie.cli import options
 from sheltie.cli.options import MethodOptions, ModelOptions
-from sheltie.cli.output import UNFINISHED, Output, progress, say, show_notes
+from sheltie.cli.output import Output, show_notes
+from sheltie.cli.points import run_points, show_points, table_option
 from sheltie.cli.running import RunOptions, run_options
 from sheltie.errors import InputError
 from sheltie.formats.files import naming
@@ -68,9 +68,7 @@ _FAMILIES = {
 @run_options()
 @options.model_options()
 @options.output_options()
-@click.option(
-    "--table", metavar="FILE", multiple=True, help="Write a .csv, .json or .tex table. Repeatable."
-)
+@table_option
 def command(
     families: Families,
     cl: float,
@@ -85,37 +83,15 @@ def command(
     Give one of --scale, --bins and --luminosity for curves, or two for a map. A LIST is as in
     --scale jes=0,0.5,1,2. The exit status is 1 if a point has no result.
     """
-    from sheltie.results.points import check_table_path
-
-    for path in table:
-        check_table_path(path)
     variables, model = families.variables(), source.load()
     if families.luminosity and not model.blinded and source.inject is None:
         model = sheltie.blind(model)
         show_notes(["There are no data at another luminosity, so the limits are expected ones."])
     _check(model, variables)
 
-    method = methods.asymptotic() if methods.method == "asymptotic" else methods.toys()
-    with running.keywords() as keywords, progress("points") as update:
-        sweep = sheltie.sweep(
-            partial(_member, model, variables),
-            {variable.label: variable.values for variable in variables},
-            method,
-            cl=cl,
-            compare=methods.method == "both",
-            workers=methods.workers,
-            progress=update,
-            **keywords,
-        )
-    # The plot comes last, since it is what can still fail.
-    replace(output, plot=None, style=None).show(sweep)
-    for path in table:
-        sweep.write_table(path)
-    if output.plot is not None:
-        sweep.plot(output.plot, style=output.style)
-    if sweep.failed:
-        say(f"Error: {len(sweep.failed)} of {len(sweep.points)} points have no result.")
-        sys.exit(UNFINISHED)
+    values = {variable.label: variable.values for variable in variables}
+    verb = partial(sheltie.sweep, partial(_member, model, variables), values)
+    show_points(run_points(verb, cl, methods, running), output, table)
 
 
 def _check(model: "Model", variables: Sequence[Variable]) -> None:

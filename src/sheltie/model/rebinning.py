@@ -10,7 +10,7 @@ import numpy as np
 from sheltie.errors import InputError
 from sheltie.model.arrays import Array
 from sheltie.model.channels import Channel, Sample
-from sheltie.model.model import Model
+from sheltie.model.model import Model, require_model
 from sheltie.model.modifiers import BinErrors, HistoSys, Modifier, ShapeFactor, is_collie
 from sheltie.model.parameters import Parameter, Setting
 from sheltie.model.resolve import OVERRIDES, resolve
@@ -26,6 +26,7 @@ def rebin(model: Model, n_bins: float, channels: str | Sequence[str] | None = No
 
     >>> rebin(model, 4, "SR")
     """
+    require_model(model)
     if not (isinstance(n_bins, Real) and float(n_bins) >= 1 and float(n_bins).is_integer()):
         raise InputError(f"the number of bins must be a whole number of at least 1, not {n_bins}")
     names = [channels] if isinstance(channels, str) else channels or model.slices

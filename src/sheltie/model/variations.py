@@ -10,7 +10,7 @@ import numpy as np
 from sheltie.errors import InputError
 from sheltie.model.arrays import Array
 from sheltie.model.channels import Channel, Sample
-from sheltie.model.model import Model
+from sheltie.model.model import Model, require_model
 from sheltie.model.modifiers import BinErrors, HistoSys, Lumi, Modifier, NormSys, StatShift
 from sheltie.model.names import suggest
 from sheltie.model.parameters import Gaussian, Parameter, Poisson, Setting
@@ -31,6 +31,7 @@ def scale_systematics(model: Model, factor: float, names: str | Sequence[str] = 
 
     >>> scale_systematics(model, 2.0, "jes")
     """
+    require_model(model)
     _check_factor("the factor on the systematics", factor, may_be_zero=True)
     chosen = _systematics(model, [names] if isinstance(names, str) else names)
     factors = np.array([factor if p.name in chosen else 1.0 for p in model.parameters])
@@ -63,6 +64,7 @@ def scale_luminosity(model: Model, factor: float) -> Model:
 
     >>> scale_luminosity(blind(model), 3000 / 140)
     """
+    require_model(model)
     _check_factor("the factor on the luminosity", factor, may_be_zero=False)
 
     def scaled(_: Channel, sample: Sample) -> Sample:

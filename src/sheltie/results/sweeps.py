@@ -33,10 +33,10 @@ def plot_sweeps(
     sweeps: Mapping[str, Sweep],
     path: str | os.PathLike[str] | None = None,
     *,
-    limit: Literal["median", "observed"] = "median",
+    which: Literal["median", "observed"] = "median",
     style: str | None = None,
 ) -> "Figure":
-    """One `limit` of several labelled `sweeps` over the same variables, in one figure.
+    """The limit `which` of several labelled `sweeps` over the same variables, in one figure.
 
     `path` and `style` are as for `Sweep.plot`.
 
@@ -48,7 +48,7 @@ def plot_sweeps(
     if len({(sweep.variables, sweep.settings["cl"]) for sweep in sweeps.values()}) > 1:
         raise InputError("sweeps in one plot need the same variables and confidence level")
     for label, sweep in sweeps.items():
-        if limit not in (known := headline_limits(sweep)):
-            raise InputError(f"{label!r} has no {limit} limit to plot, only {' and '.join(known)}")
-    series = [Series(str(label), sweep, limit) for label, sweep in sweeps.items()]
+        if which not in (known := headline_limits(sweep)):
+            raise InputError(f"{label!r} has no {which} limit to plot, only {' and '.join(known)}")
+    series = [Series(str(label), sweep, which) for label, sweep in sweeps.items()]
     return render(lambda: draw_sweeps(series, TOLERANCE), path, style)

@@ -25,8 +25,6 @@ from sheltie.workflows.storage import interpreting
 if TYPE_CHECKING:
     from distributed import Client
 
-__all__ = ["Point", "run_points"]
-
 Results = TypeVar("Results", bound=PointResults)
 
 MAX_POINTS = 100_000

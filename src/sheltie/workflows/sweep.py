@@ -11,8 +11,9 @@ from sheltie.errors import InputError
 from sheltie.formats.files import PathLike
 from sheltie.inference.methods import Asymptotic, Toys
 from sheltie.model import Model
+from sheltie.model.point import Point
 from sheltie.results.sweeps import Sweep
-from sheltie.workflows.points import MAX_POINTS, Point, run_points
+from sheltie.workflows.points import MAX_POINTS, run_points
 
 if TYPE_CHECKING:
     from distributed import Client
