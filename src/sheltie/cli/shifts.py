@@ -16,6 +16,7 @@ from sheltie.cli.options import (
 )
 from sheltie.cli.output import Output, progress
 from sheltie.errors import InputError
+from sheltie.inference.methods import choose_seed
 
 BINS: dict[str, Any] = {"metavar": "BINS", "multiple": True}
 
@@ -53,7 +54,6 @@ def command(
     """
     if not (drop or keep or leave_one_out):
         raise InputError("choose a subset with --drop or --keep, or give --leave-one-out")
-    from sheltie.inference.plain_toys import choose_seed
 
     model = source.load()
     # One seed must repeat both sets of toys.

@@ -10,16 +10,19 @@ from sheltie.model import Array
 LN2_HIGH = 0.693145751953125
 LN2_LOW = 1.42860682030941723212e-6
 EXPONENT_BIAS = 2.0**52 + 1023  # adding it rounds to a whole number, held in the lowest bits
-EXP_SERIES = tuple(1 / math.factorial(k) for k in range(12, -1, -1))
+EXP_SERIES = tuple(1 / math.factorial(k) for k in range(13, -1, -1))
 ATANH_SERIES = tuple(2 / k for k in range(19, 0, -2))
 
 
 @inlined
 def horner(coefficients: tuple[float, ...], x: Lanes) -> Lanes:
-    """The polynomial with `coefficients`, listed from the highest power down."""
-    total = coefficients[0] * x + coefficients[1]
-    for k in range(2, len(coefficients)):
-        total = total * x + coefficients[k]
+    """The polynomial with an even number of `coefficients`, listed from the highest power down.
+
+    It takes two at a time, which halves the chain of steps that wait for each other.
+    """
+    total, square = coefficients[0] * x + coefficients[1], x * x
+    for k in range(2, len(coefficients), 2):
+        total = total * square + (coefficients[k] * x + coefficients[k + 1])
     return total
 
 

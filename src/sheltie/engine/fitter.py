@@ -10,15 +10,18 @@ from sheltie.engine import evaluate
 from sheltie.engine.likelihood import SOFTNESS, Likelihood, as_rows
 from sheltie.engine.metric import RIGID
 from sheltie.engine.minimise import Batch, Stage, minimise
-from sheltie.engine.scratch import MEMORY, Metric
-from sheltie.engine.tables import Tables
+from sheltie.engine.scratch import Metric
+from sheltie.engine.strategy import (
+    FINE_TOLERANCE,
+    TOLERANCE,
+    careful_attempts,
+    first_stage,
+    flat_sides,
+)
 from sheltie.model import Array
 
-TOLERANCE = 1e-6  # a fit has converged when g·H⁻¹g is below this
-FINE_TOLERANCE = 1e-13  # what precise fits aim for
 METRICS_KEPT = 24
 MOST_FOR_IMINUIT = 8  # more failures in a batch point to a problem that iminuit would share
-FAR_SIDE = 4.0  # where a fit is restarted on the flat side of Collie's morph
 
 
 class Fits(NamedTuple):
@@ -54,7 +57,7 @@ class Fitter:
             4 * len(t.shifts) + 20 * len(t.rates) + 8 * len(t.nominal) + 40 * (n_bins + t.n_fitted)
         )
         self._metric_cost = n_bins * t.n_shared * (min(n_bins, t.n_shared) / 2 + 4)
-        self._flat_sides = _flat_sides(t)
+        self._flat_sides = flat_sides(t)
         self._metrics: dict[tuple[bytes, int | None], Metric] = {}
 
     def with_poi_bounds(self, low: float, high: float) -> "Fitter":
@@ -77,6 +80,7 @@ class Fitter:
         data: Array,
         starts: Array,
         *,
+        rows: Array | None = None,
         held: int | Array | None = None,
         around: Array | None = None,
         precise: bool = False,
@@ -84,6 +88,7 @@ class Fitter:
     ) -> Fits:
         """Descend from each of `starts` on the matching row of `data`. One row may serve for all.
 
+        `rows` selects from `data` without a copy.
         `held` is a parameter that stays at its start: the same for all fits, or one for each
         with −1 for none. `around` is a point near most of the results, such as the one at which
         toys were thrown. Giving it makes large batches much faster. Fits marked
@@ -91,8 +96,9 @@ class Fitter:
         """
         data = as_rows(data, len(self.likelihood.observed))
         starts = as_rows(starts, len(self.likelihood.nominal))
-        (n_fits,) = np.broadcast_shapes(len(data), len(starts))
-        data_set = np.arange(n_fits) % max(len(data), 1)
+        rows = np.arange(len(data))[slice(None) if rows is None else rows]
+        (n_fits,) = np.broadcast_shapes(len(rows), len(starts))
+        data_set = np.resize(rows, n_fits)
         each_held = np.full(n_fits, -1 if held is None else held)
         points = np.empty((n_fits, starts.shape[1]))
         points[:] = starts
@@ -134,9 +140,9 @@ class Fitter:
         tolerance = FINE_TOLERANCE if precise else TOLERANCE
         unfinished = np.arange(n_fits)
         if shared is not None:
-            stages = [self._first_stage(tolerance)]
+            stages = [first_stage(tolerance, self._metric_cost / self.gradient_cost)]
             unfinished = self._run(batch, unfinished, stages, shared)
-        for attempt, stages in enumerate(_careful_attempts(tolerance)):
+        for attempt, stages in enumerate(careful_attempts(tolerance)):
             unfinished = self._run(batch, unfinished, stages)
             if attempt:
                 unfinished = unfinished[~optional[unfinished]]
@@ -147,12 +153,6 @@ class Fitter:
                 points[fit] = self._ask_iminuit(data[data_set[fit]], points[fit], held[fit])
             self._run(batch, unfinished, [Stage(True, 2, 60, tolerance, SOFTNESS)])
         return Fits(points, batch.deviance, batch.decrement <= TOLERANCE)
-
-    def _first_stage(self, tolerance: float) -> Stage:
-        """Steps with the shared metric, for about as long as Newton steps would take instead."""
-        ratio = self._metric_cost / self.gradient_cost
-        budget = int(min(8 + 10 * ratio, 2000))
-        return Stage(False, MEMORY, budget, max(tolerance, 1e-10), SOFTNESS)
 
     def _run(
         self, batch: Batch, fits: Array, stages: list[Stage], shared: Metric | None = None
@@ -208,45 +208,3 @@ class Fitter:
 NO_METRIC = Metric(
     *(np.zeros((0,) * (2 if f in ("rows", "cholesky") else 1)) for f in Metric._fields)
 )
-
-
-def _careful_attempts(tolerance: float) -> list[list[Stage]]:
-    """Newton steps, with more and less memory, for the fits that each earlier attempt leaves.
-
-    A minimum on a floor's kink is hard to land on, so some attempts round the floors off widely
-    and then tighten them.
-    """
-
-    def newton(memory: int, max_tries: int) -> Stage:
-        return Stage(True, memory, max_tries, tolerance, SOFTNESS)
-
-    def tightening(memory: int, factor: int, levels: int) -> list[Stage]:
-        widths = [SOFTNESS * factor**k for k in range(levels, 0, -1)]
-        loose = [Stage(True, memory, 40, max(width / 100, TOLERANCE), width) for width in widths]
-        return [*loose, newton(memory, 40)]
-
-    return [
-        [newton(2, 25)],
-        tightening(0, 5, 5),
-        [newton(2, 100)],
-        tightening(2, 3, 9),
-        [newton(0, 200)],
-        [newton(MEMORY, 500)],
-    ]
-
-
-def _flat_sides(t: Tables) -> list[tuple[int, float]]:
-    """Where to restart each parameter whose Collie morph flattens enough for a second minimum.
-
-    Far out, the morph's slope is odd ± 4/3 even. A side counts as flat if that halves it.
-    """
-    restarts: set[tuple[int, float]] = set()
-    for morph in t.morphs[t.curves["is_collie"][t.morphs["curve"]] > 0]:
-        if morph["parameter"] < t.n_fitted:
-            shifts = t.shifts[morph["first_shift"] :][: morph["n_cells"]]
-            flat = shifts[np.abs(shifts["even"]) * 4 / 3 > np.abs(shifts["odd"]) / 2]
-            parameter = int(t.parameters["model_index"][morph["parameter"]])
-            for side in np.unique(np.sign(-flat["odd"] * flat["even"])).tolist():
-                values = [0.0, side * FAR_SIDE] if side else [-FAR_SIDE, FAR_SIDE]
-                restarts.update((parameter, value) for value in values)
-    return sorted(restarts)

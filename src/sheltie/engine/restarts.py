@@ -2,12 +2,14 @@
 
 import numpy as np
 
-from sheltie.engine.fitter import TOLERANCE, Fits, Fitter
+from sheltie.engine.fitter import Fits, Fitter
+from sheltie.engine.strategy import TOLERANCE
 from sheltie.model import Array
 
 NEGATIVE = -1e-3  # events; a sample yield below this counts as negative
 # How many further starts there are, and their spread in units of the constraints' widths.
 USUAL_STARTS, WIDE_STARTS = (7, 1.0), (32, 3.0)
+N_STARTS = 1 + USUAL_STARTS[0]
 
 
 def fit_with_restarts(

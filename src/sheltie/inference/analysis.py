@@ -8,9 +8,10 @@ from sheltie.engine import Likelihood
 from sheltie.engine.likelihood import NO_YIELD
 from sheltie.errors import InputError
 from sheltie.inference.ensemble import Ensemble
-from sheltie.inference.methods import Method, StatisticName
+from sheltie.inference.methods import Method, StatisticName, require_method
 from sheltie.inference.statistics import Profile, Statistic
 from sheltie.model import Array, Model
+from sheltie.model.model import require_model
 
 NO_BACKGROUND = 1e-11  # events; the deviance does not tell less from none
 
@@ -19,8 +20,7 @@ class Analysis:
     """The fits to the data, and the hypotheses and Asimov sets that follow from them."""
 
     def __init__(self, model: Model, method: Method, *, is_discovery: bool = False) -> None:
-        if not isinstance(method, Method):
-            raise InputError(f"the method must be Asymptotic() or Toys(), not {method!r}")
+        require_method(method)
         require_signal(model)
         self.model, self.is_discovery = model, is_discovery
         self.likelihood = Likelihood(model)
@@ -72,10 +72,7 @@ class Analysis:
 
 def require_signal(model: Model) -> None:
     """Raise InputError unless `model` has a parameter of interest."""
-    if not isinstance(model, Model):
-        raise InputError(
-            f"expected a Model, such as sheltie.load returns, not {type(model).__name__}"
-        )
+    require_model(model)
     if model.poi is None:
         raise InputError(
             "the model has no signal: add one with a patch, or name the parameter of interest"

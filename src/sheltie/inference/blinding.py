@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from numbers import Real
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from sheltie.engine import Fitter, Likelihood, fit_with_restarts
 from sheltie.errors import ComputationError, InputError
 from sheltie.inference.analysis import require_signal
 from sheltie.model import Array, Gaussian, Model, Poisson, Setting
+from sheltie.model.model import require_model
 
 
 def blind(model: Model, channels: str | Sequence[str] | None = None) -> Model:
@@ -18,6 +20,7 @@ def blind(model: Model, channels: str | Sequence[str] | None = None) -> Model:
     By default all channels get their nominal background. If `channels` are named, only they are
     replaced, by the prediction of a background-only fit to the others.
     """
+    require_model(model)
     hidden = [channels] if isinstance(channels, str) else list(channels or model.slices)
     for name in hidden:
         model.channel(name)
@@ -42,8 +45,8 @@ def blind(model: Model, channels: str | Sequence[str] | None = None) -> Model:
 def inject(model: Model, mu: float) -> Model:
     """`model` with its data replaced by the nominal Asimov set with a signal of strength `mu`."""
     require_signal(model)
-    if not math.isfinite(mu):
-        raise InputError(f"the injected signal strength must be a number, not {mu}")
+    if not (isinstance(mu, Real) and math.isfinite(mu)):
+        raise InputError(f"the injected signal strength must be a number, not {mu!r}")
     likelihood = Likelihood(model)
     note = f"The data are an Asimov set with a signal of strength {mu:g} injected."
     asimov = _asimov_model(likelihood, _nominal(likelihood, mu))

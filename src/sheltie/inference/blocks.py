@@ -98,7 +98,7 @@ class Experiment:
         else:
             toys = Draws(*map(np.concatenate, zip(*parts, strict=True)))
             weights = self._weights(block, toys)
-            needed = np.maximum(weights[1:], weights[0]).T >= mixture.negligible
+            needed = mixture.negligible <= np.maximum(weights[1:], weights[0]).T
             points = np.array([source.point for source in mixture.sources])[origin]
             values, failed = self._fit(
                 toys, points, block.path[len(block.path) // 2], block, needed
@@ -148,7 +148,8 @@ class Experiment:
 def _distinct_rows(data: Array) -> tuple[Array, Array]:
     """With few events many toys are the same: the first of each kind, and each toy's kind."""
     everything = np.arange(len(data))
-    fingerprints = np.einsum("tc,c->t", data[:256], np.sqrt(np.arange(data.shape[1]) + np.pi))
+    sample = data[:256, :: 1 + data.shape[1] // 64]
+    fingerprints = np.einsum("tc,c->t", sample, np.sqrt(np.arange(sample.shape[1]) + np.pi))
     if len(np.unique(fingerprints)) > 0.9 * len(fingerprints):
         return everything, everything
     rows = np.ascontiguousarray(data).view(f"V{data.shape[1] * data.itemsize}").ravel()

@@ -8,16 +8,16 @@ from scipy.special import ndtr, ndtri
 
 from sheltie.inference.analysis import Analysis
 from sheltie.inference.asymptotics import Laws, cls_of, laws
-from sheltie.inference.limits import BAND
 from sheltie.inference.methods import Asymptotic, Toys, check_between
 from sheltie.inference.notes import ZERO_STATISTIC, caution_on, notes_on, notes_on_toys
-from sheltie.inference.pool import Progress, ToyRun
 from sheltie.inference.statistics import TIE
 from sheltie.inference.tails import Tails, spread
 from sheltie.inference.tally import BACKGROUND
+from sheltie.inference.toy_run import Progress, ToyRun
 from sheltie.inference.toy_tests import run_test
 from sheltie.model import Array, Model
 from sheltie.results.hypotheses import Distributions, HypothesisTest
+from sheltie.results.limits import BAND
 
 PRECISION = 0.02
 TOY_BINS, CURVE_BINS = 50, 400

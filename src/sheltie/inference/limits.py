@@ -5,20 +5,18 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr
 
 from sheltie.errors import ComputationError, InputError
 from sheltie.inference.analysis import Analysis
 from sheltie.inference.asymptotic_limit import Crossings, asymptotic_limits, first_guess
 from sheltie.inference.methods import Asymptotic, Toys, check_between
 from sheltie.inference.notes import caution_on, notes_on, notes_on_toys
-from sheltie.inference.pool import Progress, ToyRun
 from sheltie.inference.toy_limit import Estimate, LimitSearch
+from sheltie.inference.toy_run import Progress, ToyRun
 from sheltie.model import Array, Model
 from sheltie.results.comparison import Comparison
-from sheltie.results.limits import CLsCurve, Limit
+from sheltie.results.limits import BAND, CLsCurve, Limit
 
-BAND = tuple(ndtr(np.arange(-2.0, 3.0)).tolist())
 PRECISION = 0.01
 MORE_TO_DECIDE = 10  # times as many toys, at most, to turn "undecided" into a verdict
 
@@ -85,10 +83,10 @@ class _Question:
         self, model: Model, method: Asymptotic | Toys, cl: float, quantiles: Sequence[float]
     ) -> None:
         check_between("the confidence level", cl, 0, 1)
+        if np.shape(quantiles) != (len(BAND),) or sorted(quantiles) != list(quantiles):
+            raise InputError(f"the band needs five rising quantiles, not {quantiles}")
         for quantile in quantiles:
             check_between("each quantile", quantile, 0, 1)
-        if len(quantiles) != len(BAND) or sorted(quantiles) != list(quantiles):
-            raise InputError(f"the band needs five rising quantiles, not {list(quantiles)}")
         if isinstance(method, Toys) and method.n_toys is not None:
             raise InputError("a limit runs to a precision: give max_toys instead of n_toys")
         self.analysis, self._noted_mu = Analysis(model, method), 0.0

@@ -1,6 +1,7 @@
 """The two methods, as immutable objects that hold their own settings."""
 
 import math
+import secrets
 from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
@@ -74,6 +75,8 @@ class Toys(Method):
             check_between("precision", self.precision, 0, 1)
         for name, least in (("max_toys", 100), ("n_toys", 1), ("seed", 0), ("workers", 1)):
             value = getattr(self, name)
+            if isinstance(value, float) and value.is_integer():  # such as 1e5
+                object.__setattr__(self, name, value := int(value))
             if value is not None and not (isinstance(value, Integral) and int(value) >= least):
                 raise InputError(
                     f"{name} must be a whole number of at least {least}, not {value!r}"
@@ -84,6 +87,17 @@ class Toys(Method):
     def toy_budget(self, precision: float) -> int:
         """The most toys to spend on reaching `precision`."""
         return self.max_toys or max(1_000_000, math.ceil(100 / precision**2))
+
+
+def choose_seed(seed: int | None) -> int:
+    """`seed`, or a fresh one."""
+    return secrets.randbelow(10**9) if seed is None else int(seed)
+
+
+def require_method(method: object) -> None:
+    """Raise InputError unless `method` is one."""
+    if not isinstance(method, Asymptotic | Toys):
+        raise InputError(f"the method must be Asymptotic() or Toys(), not {method!r}")
 
 
 def check_between(name: str, value: object, low: float, high: float) -> None:

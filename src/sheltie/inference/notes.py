@@ -35,9 +35,9 @@ def notes_on(analysis: Analysis, mus: list[float], largest_mu: float = 0.0) -> l
     bare = np.flatnonzero(analysis.has_no_background & (analysis.signal > 0))
     if bare.size and statistic.name not in ("qtilde", "q"):
         notes.append(
-            f"There is signal but no background in {_some_bins(model, bare)}. One event there makes "
-            f"{statistic.name} infinite, so its asymptotic formulae do not apply, and their "
-            "numbers only reflect where that infinity is cut off."
+            f"There is signal but no background in {_some_bins(model, bare)}. One event there "
+            f"makes {statistic.name} infinite, so its asymptotic formulae do not apply, and "
+            "their numbers only reflect where that infinity is cut off."
         )
     poi = model.parameters[statistic.poi]
     if largest_mu > poi.bounds[1]:
@@ -56,7 +56,8 @@ def notes_on_yields(likelihood: Likelihood, points: Array) -> Iterator[str]:
     model, is_used = likelihood.model, likelihood.tables.exposure > 0
     floored = np.flatnonzero((likelihood.yields(points) < -1e-9).any(axis=0) & is_used)
     if floored.size:
-        yield f"In a fit to data the total yield is floored at zero in {_some_bins(model, floored)}."
+        places = _some_bins(model, floored)
+        yield f"In a fit to data the total yield is floored at zero in {places}."
 
     has_no_negative_signal = likelihood.poi is None or points[:, likelihood.poi] >= 0
     cells = likelihood.cell_yields(points[np.broadcast_to(has_no_negative_signal, len(points))])

@@ -1,7 +1,6 @@
 """Plain frequentist toys at one point, in seeded blocks over threads."""
 
 import math
-import secrets
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
@@ -9,19 +8,14 @@ import numpy as np
 
 from sheltie.engine import Likelihood
 from sheltie.inference.ensemble import Ensemble, Source
-from sheltie.inference.pool import Progress
 from sheltie.inference.runners import map_on_threads
+from sheltie.inference.toy_run import Progress
 from sheltie.model import Array
 
 Outcome = TypeVar("Outcome")
 
 BLOCK_NUMBERS = 100_000  # data and parameters of all toys in a block
 FEWEST_IN_BLOCK, MOST_IN_BLOCK = 16, 8192
-
-
-def choose_seed(seed: int | None) -> int:
-    """`seed`, or a fresh one."""
-    return secrets.randbelow(10**9) if seed is None else int(seed)
 
 
 def map_toys(

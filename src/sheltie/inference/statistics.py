@@ -78,18 +78,18 @@ class Statistic:
             mu, mu_hat = point[poi], reference.points[:, poi]
             is_open = mu_hat > 0 if self.name == "q0" else mu_hat < mu
             toys = np.flatnonzero(needed[:, k] & is_open)
+            if not len(toys):
+                continue
             starts = offsets[toys]
             starts += point
             starts[:, poi] = mu
-            rows = data if len(toys) == len(data) else data[toys]
-            fits = fitter.fit(rows, starts, held=poi, around=point) if len(toys) else None
-            if fits is None:
-                continue
+            fits = fitter.fit(data, starts, rows=toys, held=poi, around=point)
             deviance[toys, k], failed[toys, k] = fits.deviance, ~fits.converged
             offsets[toys] = fits.points - point
             beaten = fits.deviance < reference.deviance[toys] - TIE
             if beaten.any() and not self.is_ratio_of_hypotheses:
-                reference.keep_lower(toys[beaten], fitter.fit(rows[beaten], fits.points[beaten]))
+                again = fitter.fit(data, fits.points[beaten], rows=toys[beaten])
+                reference.keep_lower(toys[beaten], again)
 
         tested = np.array([math.inf]) if self.name == "q0" else mus
         values = self.from_fits(tested[:, None], deviance.T, reference).T

@@ -15,9 +15,10 @@ from sheltie.inference.asymptotics import score_of
 from sheltie.inference.blocks import Mixture
 from sheltie.inference.brackets import Bracket, mu_at
 from sheltie.inference.limit_sources import limit_mixture
-from sheltie.inference.pool import Pool, ToyRun
+from sheltie.inference.pool import Pool
 from sheltie.inference.tails import RESOLVED, Tails, spread
 from sheltie.inference.tally import BACKGROUND, GROUPS, SIGNAL
+from sheltie.inference.toy_run import ToyRun
 from sheltie.model import Array
 
 MAX_PASSES = 80  # over the pool, in one round

@@ -7,9 +7,10 @@ import numpy as np
 from sheltie.inference.analysis import Analysis
 from sheltie.inference.blocks import Mixture
 from sheltie.inference.ensemble import Source
-from sheltie.inference.pool import Pool, ToyRun
+from sheltie.inference.pool import Pool
 from sheltie.inference.tails import Tails
 from sheltie.inference.tilting import FARTHEST, Ladder, signal_slope
+from sheltie.inference.toy_run import ToyRun
 
 
 def run_test(run: ToyRun, mu: float, precision: float, error_of: Callable[[Tails], float]) -> Tails:

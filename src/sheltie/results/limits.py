@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 BAND_LABELS = ("-2σ", "-1σ", "median", "+1σ", "+2σ")
-BAND = [(1 + math.erf(k / math.sqrt(2))) / 2 for k in range(-2, 3)]
+BAND = tuple((1 + math.erf(k / math.sqrt(2))) / 2 for k in range(-2, 3))
 
 
 @dataclass(frozen=True)

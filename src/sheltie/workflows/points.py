@@ -1,7 +1,6 @@
 """The limits of many models: the core of scans and sweeps."""
 
 import hashlib
-import secrets
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
@@ -13,7 +12,7 @@ from sheltie.errors import InputError
 from sheltie.formats.files import PathLike
 from sheltie.formats.json_input import check_unique
 from sheltie.formats.signals import number_or_none
-from sheltie.inference.methods import Asymptotic, Toys, check_between
+from sheltie.inference.methods import Asymptotic, Toys, check_between, choose_seed, require_method
 from sheltie.inference.runners import usable_cores
 from sheltie.model.point import Point
 from sheltie.results.points import PointResult, PointResults
@@ -77,7 +76,7 @@ def run_points(
     with ExitStack() as stack:
         folder, run = (None, run) if output is None else stack.enter_context(claim(output, run))
         if toys and run.seed is None:
-            run = replace(run, seed=fresh_seed())
+            run = replace(run, seed=choose_seed(None))
         if folder:
             results |= _saved_results(folder, labelled, goal)
             run.write(folder)
@@ -102,10 +101,6 @@ def run_points(
         else:
             run_on_processes(jobs, workers or (toys and toys.workers) or usable_cores(), finish)
     return record.of([results[point.name] for point in labelled], settings | goal, run.seed)
-
-
-def fresh_seed() -> int:
-    return secrets.randbelow(10**9)
 
 
 def seed_of(method: Asymptotic | Toys) -> int | None:
@@ -148,8 +143,7 @@ def _checked(points: Iterable[Point]) -> list[Point]:
 
 def _check_options(method: Asymptotic | Toys, cl: float, workers: int | None) -> None:
     """Refuse at once what would otherwise fail at every point."""
-    if not isinstance(method, Asymptotic | Toys):
-        raise InputError(f"the method must be Asymptotic() or Toys(), not {method!r}")
+    require_method(method)
     check_between("the confidence level", cl, 0, 1)
     Toys(workers=workers)
     if method.statistic == "q0":

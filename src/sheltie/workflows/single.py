@@ -11,12 +11,12 @@ import sheltie
 from sheltie.errors import InputError
 from sheltie.formats.files import PathLike
 from sheltie.inference.analysis import require_signal
-from sheltie.inference.methods import Toys
+from sheltie.inference.methods import Toys, choose_seed
 from sheltie.inference.runners import Runner, Threads
 from sheltie.model import Model
 from sheltie.results.record import Record, plain
 from sheltie.workflows.folder import PointFolder, Run, claim, other_model
-from sheltie.workflows.points import fresh_seed, goal_of, seed_of
+from sheltie.workflows.points import goal_of, seed_of
 from sheltie.workflows.reading import SINGLE_POINT, SINGLE_RECORDS
 from sheltie.workflows.saved_toys import Saving
 from sheltie.workflows.storage import interpreting
@@ -65,7 +65,7 @@ def run(
 
         wanted = Run(kind, _settings(verb, toys, options), seed_of(toys), {SINGLE_POINT: {}})
         folder, this = stack.enter_context(claim(output, wanted))
-        this = replace(this, seed=fresh_seed()) if this.seed is None else this
+        this = replace(this, seed=choose_seed(None)) if this.seed is None else this
         saved, goal = PointFolder.of(folder, SINGLE_POINT), goal_of(toys)
         if saved.read()["digest"] not in (None, model.digest):
             raise other_model(folder)

@@ -15,8 +15,8 @@ from sheltie.inference.diagnostics.goodness import goodness_of_fit, notes_on_goo
 from sheltie.inference.diagnostics.profiles import Profiler
 from sheltie.inference.diagnostics.remarks import notes_on_fit
 from sheltie.inference.diagnostics.yields import finite_numbers, predictions
-from sheltie.inference.methods import Asymptotic, Method, Toys
-from sheltie.inference.pool import Progress
+from sheltie.inference.methods import Asymptotic, Method, Toys, require_method
+from sheltie.inference.toy_run import Progress
 from sheltie.model import Array, Model, NormFactor
 from sheltie.model.model import require_model
 from sheltie.model.names import suggest
@@ -165,8 +165,7 @@ def _channels(best: BestFit, covariance: FactoredCovariance) -> Iterator[Channel
 def _checked_toys(method: Method | None) -> Toys | None:
     if method is None:
         return None
-    if not isinstance(method, Method):
-        raise InputError(f"the method must be Asymptotic() or Toys(), not {method!r}")
+    require_method(method)
     if method.ensemble != "frequentist":
         raise InputError("the goodness of fit takes frequentist toys, not hybrid ones")
     for name in ("statistic", "precision", "max_toys", "runner"):

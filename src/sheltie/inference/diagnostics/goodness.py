@@ -10,10 +10,11 @@ import numpy as np
 from scipy.special import chdtrc
 
 from sheltie.inference.diagnostics.best_fit import BestFit
+from sheltie.inference.methods import choose_seed
 from sheltie.inference.notes import notes_on_toys
-from sheltie.inference.plain_toys import choose_seed, map_toys, tail_fraction
-from sheltie.inference.pool import Progress
+from sheltie.inference.plain_toys import map_toys, tail_fraction
 from sheltie.inference.statistics import TIE
+from sheltie.inference.toy_run import Progress
 from sheltie.model import Array
 from sheltie.model.validation import NO_EVENTS
 from sheltie.results.fits import GoodnessOfFit

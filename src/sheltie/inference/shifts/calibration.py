@@ -9,11 +9,11 @@ from scipy.special import chdtri, ndtr
 
 from sheltie.errors import InputError
 from sheltie.inference.diagnostics.best_fit import BestFit
-from sheltie.inference.methods import Asymptotic, Toys
+from sheltie.inference.methods import Asymptotic, Toys, choose_seed, require_method
 from sheltie.inference.notes import notes_on_toys
-from sheltie.inference.plain_toys import choose_seed, map_toys, tail_fraction
-from sheltie.inference.pool import Progress
+from sheltie.inference.plain_toys import map_toys, tail_fraction
 from sheltie.inference.shifts.algebra import Shift
+from sheltie.inference.toy_run import Progress
 from sheltie.model import Array, Model
 from sheltie.results.shifts import Histogram, Scatter
 from sheltie.results.tails import ToyTail
@@ -110,10 +110,9 @@ class Calibration:
         )
 
 
-def check_method(method: object) -> None:
+def check_method(method: Asymptotic | Toys) -> None:
     """Raise InputError unless `method` suits a test of shifts."""
-    if not isinstance(method, Asymptotic | Toys):
-        raise InputError(f"the method must be Asymptotic() or Toys(), not {method!r}")
+    require_method(method)
     if method.ensemble != "frequentist":
         raise InputError("shifts need frequentist toys: the constraints must fluctuate like data")
     if method.statistic is not None:

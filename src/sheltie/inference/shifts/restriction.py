@@ -11,13 +11,13 @@ from sheltie.engine import Fits
 from sheltie.errors import InputError
 from sheltie.inference.diagnostics.best_fit import BestFit, best_fit, free_fitter
 from sheltie.inference.methods import Asymptotic, Toys
-from sheltie.inference.pool import Progress
 from sheltie.inference.shifts import calibration as toys
 from sheltie.inference.shifts.algebra import chi2_tail, extension_shift
 from sheltie.inference.shifts.calibration import Calibration, Outcomes
 from sheltie.inference.shifts.information import Information, Precision, check_size
 from sheltie.inference.shifts.selection import bins_in_use
 from sheltie.inference.shifts.subset import cautions_on, estimate_of, names_of, on_bounds
+from sheltie.inference.toy_run import Progress
 from sheltie.lists import quoted
 from sheltie.model import Array, Model, Setting
 from sheltie.model.names import suggest

@@ -8,13 +8,13 @@ from sheltie.blas import one_blas_thread
 from sheltie.errors import ComputationError, InputError
 from sheltie.inference.diagnostics.best_fit import BestFit, best_fit, free_fitter
 from sheltie.inference.methods import Asymptotic, Toys
-from sheltie.inference.pool import Progress
 from sheltie.inference.shifts import calibration as toys
 from sheltie.inference.shifts.algebra import check_fraction, chi2_tail, subset_shift
 from sheltie.inference.shifts.calibration import Calibration, Outcomes
 from sheltie.inference.shifts.information import Information, check_size
 from sheltie.inference.shifts.selection import Selection, bins_in_use, describe, select, without
 from sheltie.inference.shifts.subset import Subset, is_cheap_per_toy, names_of
+from sheltie.inference.toy_run import Progress
 from sheltie.lists import quoted
 from sheltie.model import Array, Model
 from sheltie.results.shifts import (
@@ -223,7 +223,7 @@ def _rank_key(subset: Subset) -> tuple[float, float]:
     return chi2_tail(subset.chi2, subset.ndof), -subset.ndof * (ratio - 1 - np.log(ratio))
 
 
-def _prepared(model: Model, method: object, ignore: Selection, cutoff: float) -> Model:
+def _prepared(model: Model, method: Asymptotic | Toys, ignore: Selection, cutoff: float) -> Model:
     toys.check_method(method)
     check_fraction("cutoff", cutoff)
     check_size(free_fitter(model).likelihood)
