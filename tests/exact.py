@@ -1,5 +1,7 @@
 """Counting experiments, with their results by enumeration and quadrature."""
 
+import bisect
+
 import numpy as np
 from scipy import optimize, special, stats
 
@@ -51,9 +53,9 @@ def counting_limits(s, b, n, size=0.0, kind="gaussian"):
     def limit(count):
         return optimize.brentq(lambda mu: at_most(count, mu) / at_most(count, 0) - 0.05, 0, 1e5)
 
-    counts = np.arange(int(b * (1 + 6 * size) + 6 * np.sqrt(b) + 10))
-    cumulative = np.array([at_most(count, 0) for count in counts])
-    return np.array([*map(limit, counts[np.searchsorted(cumulative, BAND)]), limit(n)])
+    counts = range(int(b * (1 + 6 * size) + 6 * np.sqrt(b) + 10))
+    band = [bisect.bisect_left(counts, p, key=lambda count: at_most(count, 0)) for p in BAND]
+    return np.array([*map(limit, band), limit(n)])
 
 
 def counting_p(b, n, size=0.0, kind="gaussian"):

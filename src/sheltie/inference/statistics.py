@@ -20,6 +20,7 @@ from sheltie.model import Array
 
 TIE = 1e-4  # values of a statistic that are this close count as equal; fits are 100 times finer
 FAR_ABOVE = 10
+ROUNDING = 1e-12  # of a deviance; its square root would show as a Z that is not quite zero
 
 
 class Statistic:
@@ -145,7 +146,8 @@ class Profile:
             return statistic.at_nominal(self.data, mus)
         if statistic.name == "q0":
             conditional = self.at([0.0] * len(mus)).deviance
-            return statistic.from_fits(np.array(math.inf), conditional, self.best)
+            q0 = statistic.from_fits(np.array(math.inf), conditional, self.best)
+            return np.where(q0 > ROUNDING, q0, 0.0)
         conditional = self.at(mus).deviance
         reference = self.at([0.0]) if statistic.name == "tevatron" else self.best
         return statistic.from_fits(mus, conditional, reference)
