@@ -10,6 +10,8 @@ import sheltie
 from . import models, peers, timing
 from .scans import SEARCH
 
+LEAD = 200  # cabinetry's ranking is stopped after this many times sheltie's time
+
 
 def rows(given, seed):
     first = given[0] if given else str(SEARCH)
@@ -43,5 +45,8 @@ def rows(given, seed):
     own = timing.cpu_seconds(lambda: sheltie.fit(loaded[largest]), 3)
     row = {"work": f"{models.name_of(largest)}: fit with all impacts", "sheltie": own}
     if importlib.util.find_spec("cabinetry"):
-        row["cabinetry"] = timing.apart(1200, peers.ranking_seconds, workspaces[largest])
+        row["patience"] = patience = LEAD * own
+        for backend in ("numpy", "jax"):
+            seconds = timing.apart(patience, peers.ranking_seconds, workspaces[largest], backend)
+            row[f"cabinetry on {backend}"] = seconds
     yield row

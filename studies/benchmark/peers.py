@@ -4,7 +4,6 @@ import contextlib
 import importlib.util
 import json
 import logging
-import time
 import warnings
 from typing import Any
 
@@ -114,29 +113,11 @@ def loading_seconds(workspace: dict[str, Any]) -> float:
     return timing.cpu_seconds(lambda: Pyhf(workspace))
 
 
-def ranking_seconds(workspace: dict[str, Any]) -> float:
-    """cabinetry's `ranking` on JAX, its quicker backend, scaled up from two parameters."""
+def ranking_seconds(workspace: dict[str, Any], backend: str) -> float:
     import cabinetry
 
-    peer, starts = PyhfJax(workspace), []
-
-    class Clock(logging.Handler):
-        """Reads the time off cabinetry's log, and ends the ranking at the third parameter."""
-
-        def emit(self, record: logging.LogRecord) -> None:
-            if record.getMessage().startswith("calculating impact of"):
-                starts.append(time.process_time())
-            if len(starts) == 3:
-                raise TimeoutError
-
-    logger = logging.getLogger("cabinetry")
-    logger.setLevel(logging.INFO)
-    logger.addHandler(Clock())
-    start = time.process_time()
-    with contextlib.suppress(TimeoutError):
-        cabinetry.fit.ranking(peer.model, peer.data)
-    n_ranked = peer.model.config.suggested_fixed().count(False) - 1
-    return starts[0] - start + (starts[2] - starts[0]) / 2 * n_ranked
+    peer = Pyhf(workspace, backend)
+    return timing.cpu_seconds(lambda: cabinetry.fit.ranking(peer.model, peer.data))
 
 
 def is_right(limits: list[float], reference: list[float]) -> bool:

@@ -26,7 +26,9 @@ def rows(given, seed):
     }
     for name, model in sizes.items():
         mu = sheltie.limit(model, sheltie.Asymptotic()).expected[2]
-        yield {"model": name, "ms per toy": 1e3 / toys_per_second(model, mu)}
+        # On large models the run must be long, or the fits to the data would show in it.
+        budget = 4 if model.n_bins < 2000 else 30
+        yield {"model": name, "ms per toy": 1e3 / toys_per_second(model, mu, budget)}
 
     # Blocks have a fixed size, so a first round of toys already reaches the peak.
     first_round = sheltie.Toys(seed=seed, precision=0.05)
