@@ -149,3 +149,11 @@ def test_a_run_in_which_most_fits_fail_is_given_up(corpus):
     model, _ = atlas(corpus, "atlas-compressed")
     with pytest.raises(sheltie.ComputationError, match="priors"):
         sheltie.test(model, Toys(ensemble="hybrid", seed=1, n_toys=32, workers=1))
+
+
+def test_false_minima_do_not_swamp_five_sigma(corpus):
+    """From the free fit, the fit at μ = 0 finds false minima here that give Z = 4."""
+    model = sheltie.inject(atlas(corpus, "atlas-sbottom-A")[0], 11.895)
+    result = sheltie.significance(model, Toys(seed=1))
+    assert result.z == pytest.approx(5, abs=0.15)
+    assert result.n_toys < 50_000

@@ -132,15 +132,16 @@ class Experiment:
             needed = np.ones((n_toys, len(block.observed)), bool)
         starts = np.broadcast_to(points, (n_toys, points.shape[1]))
         is_fitted = np.isin(priors.indices, statistic.likelihood.fitted)
-        if is_fitted.any():
+        drawn = priors.indices[is_fitted]
+        if len(drawn):
             starts = starts.copy()
-            starts[:, priors.indices[is_fitted]] = toys.values[:, is_fitted]
+            starts[:, drawn] = toys.values[:, is_fitted]
 
         rows, copy_of = _distinct_rows(toys.data)
         if len(rows) > n_toys / 2:
-            return statistic.of_toys(toys.data, starts, around, block.path, needed)
+            return statistic.of_toys(toys.data, starts, around, block.path, needed, drawn)
         fitted = statistic.of_toys(
-            toys.data[rows], starts[rows], around, block.path, np.ones_like(needed[rows])
+            toys.data[rows], starts[rows], around, block.path, np.ones_like(needed[rows]), drawn
         )
         return fitted[0][copy_of], fitted[1][copy_of]
 

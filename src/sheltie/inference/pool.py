@@ -39,11 +39,10 @@ class Pool:
     def __init__(self, run: ToyRun, n_mus: int) -> None:
         self.run, self.n_toys = run, 0
         likelihood, fitter = run.analysis.likelihood, run.analysis.statistic.fitter
-        self._toys_per_block = min(
-            max(BLOCK_WORK / (fitter.gradient_cost * n_mus), 32),
-            BLOCK_NUMBERS / (len(likelihood.observed) + len(likelihood.nominal)),
-            BLOCK_TOYS,
-        )
+        width = len(likelihood.observed) + len(likelihood.nominal)
+        affordable = min(BLOCK_WORK / (fitter.gradient_cost * n_mus), BLOCK_NUMBERS / width)
+        # A small block leaves lanes idle, so a large model may have five times the memory.
+        self._toys_per_block = np.clip(affordable, min(128, 5 * BLOCK_NUMBERS / width), BLOCK_TOYS)
         # Once glibc has freed an array this large, it stops returning each block's memory to the
         # system, and the page faults that cost a fifth of the time on large models end.
         np.empty(4_000_000)

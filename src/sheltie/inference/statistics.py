@@ -52,13 +52,15 @@ class Statistic:
         return np.where(reference.points[:, self.poi] > mus, 0, np.maximum(difference, 0))
 
     def of_toys(
-        self, data: Array, starts: Array, around: Array, path: Array, needed: Array
+        self, data: Array, starts: Array, around: Array, path: Array, needed: Array, drawn: Array
     ) -> tuple[Array, Array]:
         """The statistic as [toy, μ], and whether a fit behind it failed.
 
-        `path` has the hypotheses' points: the background's, then one for each μ, rising. Each
-        toy's first fit begins at its row of `starts`, and each further one where the last
-        ended, moved along the path. Entries that are not `needed` are left at zero.
+        `path` has the hypotheses' points: the background's, then one for each μ, rising. A toy's
+        free fit begins at its row of `starts`. A fit at fixed μ begins at that hypothesis, but
+        with the toy's own values of the `drawn` parameters. Beginning where the free fit ended
+        would be quicker, but its rare false minima would swamp a small tail. Entries that are
+        not `needed` are left at zero.
         """
         poi, fitter, mus = self.poi, self.fitter, path[1:, self.poi]
         if self.name == "lep":
@@ -66,27 +68,26 @@ class Statistic:
         if self.name in ("qtilde", "q"):
             # Any μ̂ above the tested μ gives zero, so a fit need not follow it to infinity.
             fitter = fitter.with_poi_bounds(fitter.lower[poi], FAR_ABOVE * mus[-1])
+
+        def fit_at(point: Array, toys: Array) -> Fits:
+            own = np.tile(point, (len(toys) if len(drawn) else 1, 1))
+            if len(drawn):
+                own[:, drawn] = starts[np.ix_(toys, drawn)]
+            return fitter.fit(data, own, rows=toys, held=poi, around=point)
+
         if self.name == "tevatron":
-            starts = starts + path[0] - _along(path, poi, starts[:, poi])
-            starts[:, poi] = 0
-            reference = fitter.fit(data, starts, held=poi, around=path[0])
+            reference = fit_at(path[0], np.arange(len(data)))
         else:
             reference = fitter.fit(data, starts, around=around)
 
         deviance, failed = np.full(needed.shape, -np.inf), np.zeros(needed.shape, bool)
-        offsets = reference.points - _along(path, poi, reference.points[:, poi])
         for k, point in enumerate(path[:1] if self.name == "q0" else path[1:]):
-            mu, mu_hat = point[poi], reference.points[:, poi]
-            is_open = mu_hat > 0 if self.name == "q0" else mu_hat < mu
-            toys = np.flatnonzero(needed[:, k] & is_open)
-            if not len(toys):
+            mu_hat = reference.points[:, poi]
+            is_open = mu_hat > 0 if self.name == "q0" else mu_hat < point[poi]
+            if not len(toys := np.flatnonzero(needed[:, k] & is_open)):
                 continue
-            starts = offsets[toys]
-            starts += point
-            starts[:, poi] = mu
-            fits = fitter.fit(data, starts, rows=toys, held=poi, around=point)
+            fits = fit_at(point, toys)
             deviance[toys, k], failed[toys, k] = fits.deviance, ~fits.converged
-            offsets[toys] = fits.points - point
             beaten = fits.deviance < reference.deviance[toys] - TIE
             if beaten.any() and not self.is_ratio_of_hypotheses:
                 again = fitter.fit(data, fits.points[beaten], rows=toys[beaten])
@@ -95,13 +96,6 @@ class Statistic:
         tested = np.array([math.inf]) if self.name == "q0" else mus
         values = self.from_fits(tested[:, None], deviance.T, reference).T
         return np.where(needed, values, 0), failed | ~reference.converged[:, None]
-
-
-def _along(path: Array, poi: int, mus: Array) -> Array:
-    """The points of `path` at `mus`, interpolated linearly and level beyond its ends."""
-    position = np.interp(mus, path[:, poi], np.arange(len(path)))
-    below = np.minimum(position.astype(int), len(path) - 2)
-    return path[below] + (position - below)[:, None] * np.diff(path, axis=0)[below]
 
 
 class Profile:

@@ -10,6 +10,8 @@ from sheltie.model import Array
 
 GROUPS = 64  # toys are dealt into this many independent groups, which errors resample
 DROPPED_BITS = 12  # of a float32's 23: values within 0.05% of each other share a level
+FINEST = 0.25  # added to values first, so that levels near zero are no finer than ties
+FINEST_BITS = int(np.float32(FINEST).view(np.uint32))
 SIGNAL, BACKGROUND = 0, 1
 
 
@@ -51,13 +53,14 @@ class Tally(NamedTuple):
     def values(self) -> Array:
         """The value of each entry."""
         levels = self.keys // GROUPS
-        size = (np.abs(levels) << DROPPED_BITS).astype(np.uint32).view(np.float32)
-        return np.sign(levels) * size.astype(float)
+        size = ((np.abs(levels) << DROPPED_BITS) + FINEST_BITS).astype(np.uint32).view(np.float32)
+        return np.sign(levels) * (size.astype(float) - FINEST)
 
 
 def _levels(values: Array) -> Array:
-    size = np.where(np.abs(values) < TIE, 0, np.abs(values)).astype(np.float32)
-    rounded = (size.view(np.uint32).astype(np.int64) + (1 << DROPPED_BITS - 1)) >> DROPPED_BITS
+    size = (np.where(np.abs(values) < TIE, 0, np.abs(values)) + FINEST).astype(np.float32)
+    bits = size.view(np.uint32).astype(np.int64) - FINEST_BITS
+    rounded = (bits + (1 << DROPPED_BITS - 1)) >> DROPPED_BITS
     return np.where(values < 0, -rounded, rounded)
 
 

@@ -68,7 +68,10 @@ class Ladder:
             starts = np.tile(self.point, (len(data), 1))
             needed = np.ones((len(data), 1), bool)
             values = (
-                sign * analysis.statistic.of_toys(data, starts, self.point, path, needed)[0][:, 0]
+                sign
+                * analysis.statistic.of_toys(
+                    data, starts, self.point, path, needed, np.zeros(0, int)
+                )[0][:, 0]
             )
             for distance, value in zip(distances, values, strict=True):
                 if value >= sign * q:

@@ -1,6 +1,6 @@
 """Toys at one signal strength, for CLs and for the significance."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -10,7 +10,10 @@ from sheltie.inference.ensemble import Source
 from sheltie.inference.pool import Pool
 from sheltie.inference.tails import Tails
 from sheltie.inference.tilting import FARTHEST, Ladder, signal_slope
+from sheltie.model import Array
 from sheltie.inference.toy_run import ToyRun
+
+FAR = 3.5  # standard deviations; nearer tails are filled well enough from one direction
 
 
 def run_test(run: ToyRun, mu: float, precision: float, error_of: Callable[[Tails], float]) -> Tails:
@@ -58,7 +61,25 @@ def _tail_sources(run: ToyRun, mu: float) -> list[tuple[Source, int]]:
         distance = ladder.distance_to(q, mu, sign)
         steps = [(distance, 8), (distance - 1.5, 2), (distance / 2, 1)]
         shares += [(ladder.source(d), n) for d, n in steps if d > 1]
+        for sideways in _sideways(analysis, slope) if distance > FAR else ():
+            ladder = Ladder(analysis, point, sideways)
+            if (reach := ladder.distance_to(q, mu, sign)) < distance + 1:
+                shares.append((ladder.source(reach), 3))
     return shares
+
+
+def _sideways(analysis: Analysis, slope: Array) -> Iterator[Array]:
+    """`slope` leaning further on each of the auxiliary data that it leans on most.
+
+    Where a nuisance acts far from linearly, the edge of the tail bends, and much of the tail
+    lies to one side of the straight way there.
+    """
+    likelihood = analysis.likelihood
+    lean = np.where(likelihood.is_count, 0, np.abs(slope) * likelihood.width)
+    for rank, column in enumerate(np.argsort(-lean)[:3]):
+        for factor in (2, 3.5, 6) if rank == 0 else (2.5,):
+            if lean[column] > 0:
+                yield np.where(np.arange(len(slope)) == column, factor * slope, slope)
 
 
 def _compared_mu(analysis: Analysis, mu: float) -> float:
