@@ -10,8 +10,8 @@ from sheltie.inference.ensemble import Source
 from sheltie.inference.pool import Pool
 from sheltie.inference.tails import Tails
 from sheltie.inference.tilting import FARTHEST, Ladder, signal_slope
-from sheltie.model import Array
 from sheltie.inference.toy_run import ToyRun
+from sheltie.model import Array
 
 FAR = 3.5  # standard deviations; nearer tails are filled well enough from one direction
 
