@@ -11,6 +11,7 @@ import sheltie
 from . import models, peers, timing
 from .scans import SEARCH
 
+LEAD = 12  # pyhf's limit is stopped after this many times sheltie's time
 BIN = Path(sys.executable).parent
 
 
@@ -57,8 +58,8 @@ def rows(given, seed):
     limit = sheltie.limit(model, sheltie.Asymptotic())
     workspace = peers.workspace_for(model, limit)
     reference = [*limit.expected, limit.observed]
-    theirs = timing.apart(600, peers.limit_seconds, "pyhf NumPy", workspace, reference)
     own = timing.run([BIN / "sheltie", "limit", *seeded], repeats=3).wall
+    theirs = timing.apart(LEAD * own, peers.limit_seconds, "pyhf NumPy", workspace, reference)
     yield _beside("limit with toys, against pyhf's upper_limit", own, theirs)
 
     with tempfile.TemporaryDirectory() as folder:
