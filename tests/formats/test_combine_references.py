@@ -9,7 +9,6 @@ from sheltie import InputError
 
 COMBINE_QUANTILES = [0.025, 0.16, 0.5, 0.84, 0.975]
 SHAPE_N = "combine-ci/template-analysis_shapeNInterp.txt"
-ON_BOUNDS = "combine-ci/templ_datacard_largeYields.txt"
 
 
 @pytest.fixture(scope="module")
@@ -27,15 +26,8 @@ def limits(corpus):
 def test_limits_agree_with_combine(limits):
     assert len(limits) >= 22
     for card, (limit, entry) in limits.items():
-        assert limit.observed == pytest.approx(entry["observed"], rel=0.005), card
-        if card != ON_BOUNDS:
-            assert list(limit.expected) == pytest.approx(entry["expected"], rel=0.005), card
-
-
-@pytest.mark.xfail(strict=True, reason="a known difference of up to 6%; see docs/datacards.md")
-def test_the_band_agrees_with_combine_where_the_background_fit_ends_on_bounds(limits):
-    limit, entry = limits[ON_BOUNDS]
-    assert list(limit.expected) == pytest.approx(entry["expected"], rel=0.005)
+        assert limit.observed == pytest.approx(entry["observed"], rel=0.001), card
+        assert list(limit.expected) == pytest.approx(entry["expected"], rel=0.001), card
 
 
 def test_toys_fail_less_than_once_in_ten_thousand(corpus, limits):

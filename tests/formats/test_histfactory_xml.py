@@ -185,3 +185,12 @@ def test_files_as_people_save_them(load):
 def test_refusals_name_the_line(load, old, new, message):
     with pytest.raises(InputError, match=rf"\.xml, {message}"):
         load({old: new})
+
+
+def test_of_several_cycles_the_one_that_root_reads_is_taken(load, tmp_path):
+    load()
+    with uproot.update(tmp_path / "data/h.root") as file:
+        file["sr/data"] = (np.array([7.0, 7.0]), np.linspace(0, 1, 3))
+    model = sheltie.load(tmp_path / "config/top.xml")
+    assert model.data.tolist() == [110, 20]
+    assert any("'sr/data;1'" in note for note in model.notes)

@@ -12,6 +12,7 @@ import numpy as np
 
 from sheltie.errors import InputError
 from sheltie.formats.files import PathLike, unreadable
+from sheltie.lists import quoted
 from sheltie.model import Array
 from sheltie.model.names import suggest
 
@@ -108,13 +109,16 @@ def _same_edges(first: Array, second: Array) -> bool:
 class RootFile:
     """An open ROOT file. Folders are read when first needed, and only once.
 
-    A key is ``folder/name``, which means the highest cycle, or ``folder/name;cycle``.
+    A key is ``folder/name;cycle``, or ``folder/name`` for the highest cycle. ROOT itself takes
+    the cycle that the folder lists first, which in files written by uproot is the lowest. With
+    `like_root` so does this class, and `older` collects the keys for which that mattered.
     """
 
-    def __init__(self, path: PathLike) -> None:
+    def __init__(self, path: PathLike, *, like_root: bool = False) -> None:
         import uproot
 
-        self.path = Path(path)
+        self.path, self.like_root = Path(path), like_root
+        self.older: list[str] = []
         with ExitStack() as stack:
             try:
                 # Given a name, uproot would look for a URL or an object's key in it.
@@ -130,6 +134,7 @@ class RootFile:
                 )
             stack.pop_all()
         self._folders: dict[str, Any] = {"": top}
+        self._first_cycles: dict[str, dict[str, str]] = {}  # by folder and name
 
     def __enter__(self) -> Self:
         return self
@@ -187,11 +192,23 @@ class RootFile:
                 return None
             with self._decoding(f"the folder '{parent}'"):
                 self._folders[parent] = record.get()
-        folder = self._folders[parent]
         try:
-            return folder.key(name)
+            record = self._folders[parent].key(name)
         except KeyError:
             return None
+        if self.like_root and record.fCycle > 1 and record.fName == name:
+            first = self._first_listed(parent, name)
+            if first.fCycle != record.fCycle:
+                self.older.append(f"{key};{first.fCycle}")
+            return first
+        return record
+
+    def _first_listed(self, parent: str, name: str) -> Any:
+        folder = self._folders[parent]
+        if parent not in self._first_cycles:
+            keys = reversed(folder.keys(recursive=False))
+            self._first_cycles[parent] = {key.rpartition(";")[0]: key for key in keys}
+        return folder.key(self._first_cycles[parent][name])
 
     @contextmanager
     def _decoding(self, what: str) -> Iterator[None]:
@@ -220,12 +237,23 @@ def _convert(source: Any, name: str) -> Histogram:
 class RootFiles(ExitStack):
     """Opens each file once, and closes them all at the end of a ``with`` block."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, like_root: bool = False) -> None:
         super().__init__()
+        self._like_root = like_root
         self._open: dict[Path, RootFile] = {}
 
     def __getitem__(self, path: PathLike) -> RootFile:
         path = Path(path)
         if path not in self._open:
-            self._open[path] = self.enter_context(RootFile(path))
+            self._open[path] = self.enter_context(RootFile(path, like_root=self._like_root))
         return self._open[path]
+
+    @property
+    def notes(self) -> list[str]:
+        """One note if a histogram was read that is not its key's newest."""
+        older = [key for file in self._open.values() for key in file.older]
+        note = (
+            "Some keys were written more than once, with the oldest listed first. As in ROOT that "
+            f"one is read, where uproot would read the newest: {quoted(older, 2)}."
+        )
+        return [note] if older else []

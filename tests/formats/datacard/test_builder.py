@@ -244,3 +244,12 @@ def test_errors_name_the_line(load, card, message):
 def test_a_bad_variation_is_refused(load, up, message):
     with pytest.raises(InputError, match=f"line 9: .*{message}"):
         load(SHAPES + "a shape - 1", bkg_aUp=up)
+
+
+def test_of_several_cycles_the_one_that_root_reads_is_taken(load, tmp_path):
+    load(SHAPES)
+    with uproot.update(tmp_path / "shapes.root") as file:
+        file["sr/bkg"] = (2 * BACKGROUND, np.linspace(0, 1, 4))
+    model = sheltie.load(tmp_path / "card0.txt", mass=125)
+    assert_allclose(background(model).yields, BACKGROUND)
+    assert "would read the newest: 'sr/bkg;1'." in model.notes[-1]

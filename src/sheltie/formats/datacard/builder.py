@@ -28,11 +28,12 @@ def build_model(cards: Sequence[Card], mass: str | None) -> Model:
     declarations = Declarations(cards)
     notes = [*(note for card in cards for note in card.notes), *declarations.notes]
     channels = []
-    with RootFiles() as files:
+    with RootFiles(like_root=True) as files:
         for card, prefix in zip(cards, _prefixes(cards, notes), strict=True):
             builder = ChannelBuilder(card, declarations, files, mass, notes)
             for name, processes in list_processes(card).items():
                 channels.append(builder.build(name, processes, prefix + name))
+        notes += files.notes
 
     modifiers = [m for channel in channels for sample in channel.samples for m in sample.modifiers]
     used = {modifier.name for modifier in modifiers}

@@ -26,12 +26,13 @@ def read_histfactory_xml(
     chosen = Measurement(top, measurement, notes)
     finder = Finder(path, notes)
     channels: dict[str, Channel] = {}
-    with RootFiles() as files:
+    with RootFiles(like_root=True) as files:
         reader = ChannelReader(chosen, interpolation_codes(interpolation), finder, files, notes)
         for entry in top.all("Input"):
             channel = reader.read(read_xml(finder.find(entry.text.strip(), entry.place), "Channel"))
             if channels.setdefault(channel.name, channel) is not channel:
                 raise entry.place.error(f"a second channel is called '{channel.name}'")
+        notes += files.notes
     settings = chosen.settings(list(channels.values()))
     with naming(path):
         return Model(list(channels.values()), poi=chosen.poi, settings=settings, notes=notes)
