@@ -3,12 +3,15 @@ import html
 import io
 import math
 import re
+import shutil
+import subprocess
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sheltie.report.table import Measured, Table, number
+from sheltie.report.latex import TEXT
+from sheltie.report.table import Formatted, Measured, Table, number
 
 
 @pytest.mark.parametrize(
@@ -82,3 +85,33 @@ def test_latex():
         r"{[}a{]}\_b \& \textbackslash{}c 5\% $\pm$1$\sigma$ & "
         r"$-6.10 \times 10^{-6} \pm 0.20 \times 10^{-6}$ \\"
     )
+
+
+def test_a_formatted_number_is_still_a_number():
+    table = Table("", ["pull", "end"], [[Formatted(-1 / 3, "+.2f"), -math.inf]])
+    assert table.text().splitlines()[1] == "-0.33   -inf"
+    assert table.csv() == f"pull,end\n{-1 / 3},-inf\n"
+    assert table.latex().splitlines()[5] == r"$-0.33$ & $-\infty$ \\"
+
+
+NOTATION = {
+    "tt̄ ẽ χ̃₁⁰": r"t\={t} \~{e} $\tilde{\chi}$$_1$$^0$",
+    "Z′→ℓ⁺ℓ⁻": r"Z$'$$\to$$\ell$$^+$$\ell$$^-$",
+    "√s ≠ ∞ Ω Α": r"$\surd$s $\neq$ $\infty$ $\Omega$ A",
+    'a--b "c" !`': r'a-{}-b \texttt{"}c\texttt{"} !\textasciigrave{}',
+    "Ze\u0301ro": "Zéro",
+}
+
+
+@pytest.mark.parametrize(("text", "latex"), NOTATION.items())
+def test_the_notation_of_physics_becomes_latex(text, latex):
+    assert Table("", [""], [[text]]).latex().splitlines()[5] == latex + r" \\"
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
+def test_latex_compiles(tmp_path):
+    texts = [*NOTATION, *TEXT, "".join(map(chr, range(128)))]
+    table = Table("50%\n", ["", ""], [[text, Measured(-6.1e-6, 2e-7)] for text in texts], ["\n}"])
+    document = r"\documentclass{article}\begin{document}" + table.latex() + r"\end{document}"
+    (tmp_path / "table.tex").write_text(document, encoding="utf-8")
+    subprocess.run(["pdflatex", "-halt-on-error", "table.tex"], cwd=tmp_path, check=True)

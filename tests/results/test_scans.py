@@ -134,7 +134,7 @@ def test_tables_hold_every_number_and_keep_names_as_text(tmp_path):
     assert (float(first["ratio_plus2"]), first["verdict"]) == (0.5, "disagree")
     assert float(first["cross_section_unit"]) == pytest.approx(5)
     assert (second["toys_median"], second["error"], third["m"]) == ("", "broken", "")
-    assert r"=a\_\$1 & 1 & $0.3333 \pm 0.0033$" in scan.to_latex()
+    assert r"=a\_\$1 & $1$ & $0.3333 \pm 0.0033$" in scan.to_latex()
     assert "\x1b" not in str(scan) + scan.to_csv() + scan.to_latex()
 
     scan.write_table(path := tmp_path / "scan.JSON")

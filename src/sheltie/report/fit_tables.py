@@ -1,8 +1,9 @@
 """A fit as tables."""
 
+import math
 from typing import TYPE_CHECKING
 
-from sheltie.report.table import Cell, Measured, Table, number
+from sheltie.report.table import Cell, Formatted, Measured, Table
 from sheltie.report.text import signed
 
 if TYPE_CHECKING:
@@ -58,29 +59,27 @@ def _parameter_table(fit: "Fit") -> Table:
         [
             p.name,
             Measured(p.value, p.error) if p.error else p.value,
-            _sides(p),
+            *_sides(p),
             "" if p.pull is None else signed(p.pull),
-            "" if p.constraint is None else f"{p.constraint:.2f}",
+            "" if p.constraint is None else Formatted(p.constraint, ".2f"),
             "" if p.status == "fitted" else p.status,
         ]
         for p in shown
     ]
     return Table(
         "Best fit to the Asimov data" if fit.blinded else "Best fit",
-        ["parameter", "value", "interval", "pull", "constraint", ""],
+        ["parameter", "value", "interval down", "interval up", "pull", "constraint", "status"],
         rows,
         [f"{len(hidden):,} more per-bin parameters are in the JSON form."] if hidden else [],
     )
 
 
-def _sides(estimate: "Estimate") -> str:
+def _sides(estimate: "Estimate") -> list[Cell]:
     """The interval's ends, measured from the value."""
     if estimate.interval is None:
-        return ""
-    return " ".join(
-        sign + ("∞" if end is None else number(abs(end - estimate.value)))
-        for sign, end in (("-", estimate.interval.lower), ("+", estimate.interval.upper))
-    )
+        return ["", ""]
+    ends = ((estimate.interval.lower, -math.inf), (estimate.interval.upper, math.inf))
+    return [no_end if end is None else end - estimate.value for end, no_end in ends]
 
 
 def _impact_table(fit: "Fit") -> Table:

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import TYPE_CHECKING, Any
 
-from sheltie.report.table import Cell, Measured, Table
+from sheltie.report.table import Cell, Formatted, Measured, Table
 
 if TYPE_CHECKING:
     from sheltie.results.points import PointResult, PointResults
@@ -40,9 +40,8 @@ def short_table(results: "PointResults") -> Table:
     has_verdict = "ratio" in sources or bool(results.failed)
 
     def row(point: "PointResult") -> list[Cell]:
-        place = [
-            f"{point.coordinates[v]:.10g}" if v in point.coordinates else "" for v in variables
-        ]
+        where = point.coordinates
+        place: list[Cell] = [Formatted(where[v], ".10g") if v in where else "" for v in variables]
         numbers = [_cell(point, source, which) for which in shown for source in sources]
         verdict = (point.verdict or "") if point.result else "no result"
         return [*[point.name] * is_named, *place, *numbers, *[verdict] * has_verdict]

@@ -10,11 +10,12 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import TypeAlias
 
-from sheltie.report.text import Measured, latex_text, number, printable, width
+from sheltie.report.latex import latex_number, latex_text
+from sheltie.report.text import MISSING, Formatted, Measured, number, printable, width
 
-__all__ = ["Cell", "Measured", "Table", "number"]
+__all__ = ["Cell", "Formatted", "Measured", "Table", "number"]
 
-Cell: TypeAlias = str | float | Measured | None
+Cell: TypeAlias = str | float | Formatted | Measured | None
 LINE_WIDTH = 100
 
 
@@ -22,8 +23,8 @@ LINE_WIDTH = 100
 class Table:
     """A `title`, a `header`, `rows` of cells, and `footer` lines.
 
-    A cell is text, a number, a `Measured` value with its error, or None. Numbers are rounded for
-    reading, except in CSV. All text is taken literally.
+    A cell is text, a number, a `Formatted` one, a `Measured` value with its error, or None. Numbers
+    are rounded for reading, except in CSV. All text is taken literally.
 
     >>> print(Table("Limits", ["", "toys"], [["observed", Measured(2.3421, 0.0153)]]).text())
     Limits
@@ -69,7 +70,8 @@ class Table:
         """The header and rows in full precision. Errors get a column, ``NAME_error``."""
         columns: list[Sequence[Cell]] = []
         for name, cells in self._columns():
-            columns.append([name, *(c.value if isinstance(c, Measured) else c for c in cells)])
+            values = (c.value if isinstance(c, Formatted | Measured) else c for c in cells)
+            columns.append([name, *values])
             if any(isinstance(cell, Measured) for cell in cells):
                 errors = (c.error if isinstance(c, Measured) else None for c in cells)
                 columns.append([f"{name}_error", *errors])
@@ -105,7 +107,7 @@ def wrapped(text: str) -> str:
 
 
 def _shown(cell: Cell) -> str:
-    if isinstance(cell, str | Measured | Integral):
+    if isinstance(cell, str | Formatted | Measured | Integral):
         return printable(str(cell))
     return number(cell)
 
@@ -131,10 +133,4 @@ def _csv_field(cell: Cell) -> str:
 
 def _latex_cell(cell: Cell) -> str:
     text = _shown(cell)
-    if isinstance(cell, str) or not text[-1].isdigit():
-        return latex_text(text)
-    parts = [part.partition("e") for part in text.split(" ± ")]
-    powers = [
-        rf"{digits} \times 10^{{{int(power)}}}" if power else digits for digits, _, power in parts
-    ]
-    return "$" + r" \pm ".join(powers) + "$"
+    return latex_text(text) if isinstance(cell, str) or text == MISSING else latex_number(text)

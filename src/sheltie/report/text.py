@@ -9,27 +9,6 @@ MISSING = "n/a"
 _INVISIBLE = {"Cc", "Cf", "Cs", "Zl", "Zp"}  # controls, direction marks, surrogates, line breaks
 
 
-def _greek_name(letter: str) -> str:
-    name = unicodedata.name(letter).split()[-1].replace("LAMDA", "LAMBDA")
-    return name.title() if letter.isupper() else name.lower()
-
-
-_LATEX = {
-    **{special: "\\" + special for special in "&%$#_{}"},
-    **{symbol: f"${symbol}$" for symbol in "<>|"},
-    **{symbol: f"{{{symbol}}}" for symbol in "[]*"},  # after \\ these would start an argument
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "±": r"$\pm$",
-    "−": "$-$",
-    "²": "$^2$",
-    "≥": r"$\geq$",
-    "≤": r"$\leq$",
-    **{letter: f"$\\{_greek_name(letter)}$" for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"},
-}
-
-
 class Measured(NamedTuple):
     """A value with its error, which prints as ``2.342 ± 0.015``."""
 
@@ -50,6 +29,16 @@ class Measured(NamedTuple):
         return " ± ".join(f"{x:z.{decimals}f}{suffix}" for x in scaled)
 
 
+class Formatted(NamedTuple):
+    """A value that prints by a format of its own, such as ``.2f``."""
+
+    value: float
+    spec: str
+
+    def __str__(self) -> str:
+        return format(self.value, self.spec)
+
+
 def number(value: float | None, digits: int = 4) -> str:
     """`value` to so many significant `digits`, or all those before the point up to a million."""
     if value is None or math.isnan(value):
@@ -62,9 +51,9 @@ def number(value: float | None, digits: int = 4) -> str:
     return f"{value:.{digits - 1}e}"
 
 
-def signed(pull: float) -> str:
+def signed(pull: float) -> Formatted:
     """A number of standard deviations, as in ``+1.25``."""
-    return f"{pull:+z.2f}"
+    return Formatted(pull, "+z.2f")
 
 
 def _exponent(value: float, digits: int) -> int:
@@ -77,11 +66,6 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(ascii(c)[1:-1] if unicodedata.category(c) in _INVISIBLE else c for c in text)
-
-
-def latex_text(text: str) -> str:
-    """`text` as LaTeX that prints it."""
-    return "".join(_LATEX.get(c, c) for c in printable(text))
 
 
 def width(text: str) -> int:
