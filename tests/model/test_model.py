@@ -124,8 +124,49 @@ def test_histograms_with_several_or_category_axes_have_no_edges():
     square = hist.Hist.new.Reg(2, 0, 2).Reg(2, 0, 2).Double().fill([0.5], [1.5])
     flavours = hist.Hist.new.StrCat(["ee", "mm"]).Double().fill(["mm"])
     for source, yields in ((square, [0, 1, 0, 0]), (flavours, [0, 1])):
-        sample = Sample("top", source)
-        assert (sample.yields.tolist(), sample.edges) == (yields, None)
+        channel = Channel("sr", [Sample("top", source)], source)
+        assert (channel.samples[0].yields.tolist(), channel.edges) == (yields, None)
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        (hist.Hist.new.StrCat(["ee", "mm"]), hist.Hist.new.StrCat(["mm", "ee"])),
+        (hist.Hist.new.Reg(2, 0, 1).Reg(3, 0, 1), hist.Hist.new.Reg(3, 0, 1).Reg(2, 0, 1)),
+        (hist.Hist.new.Reg(2, 0, 1), hist.Hist.new.Reg(2, 0, 2)),
+    ],
+)
+def test_histograms_with_as_many_bins_but_other_axes_are_refused(one, other):
+    one, other = one.Weight(), other.Weight()
+    for build_part in (
+        lambda: Channel("sr", [Sample("top", one)], other),
+        lambda: Sample("top", one, [HistoSys("jes", other, other)]),
+        lambda: Sample("top", one, [StatError("mc", other)]),
+        lambda: HistoSys("jes", one, other),
+    ):
+        with pytest.raises(InputError, match="differ in binning"):
+            build_part()
+
+
+def test_a_profile_is_no_yield():
+    with pytest.raises(InputError, match="is a profile"):
+        Sample("top", hist.Hist.new.Reg(1, 0, 1).Mean().fill([0.5], sample=[3.0]))
+
+
+def test_a_mask_is_not_taken_for_the_numbers_of_bins():
+    model = Model([Channel("sr", [Sample("top", [1, 2, 3])], [1, 2, 3])])
+    for bins in ([False, False, True], np.array([False, False, True]), [1.5]):
+        with pytest.raises(InputError, match="by its number"):
+            model.drop({"sr": bins})
+    assert model.drop({"sr": np.array([2])}).channels[0].dropped == (2,)
+
+
+def test_settings_from_a_generator_outlive_a_variation():
+    channel = Channel("sr", [Sample("top", [1], [NormFactor("k")])], [1])
+    model = Model([channel], settings=(Setting(name, init=2.0) for name in ["k"]))
+    assert model.with_data([3]).parameters[0].init == 2
+    with pytest.raises(InputError, match="'K', which is no modifier; did you mean 'k'"):
+        Model([channel], groups={"all": ["K"]})
 
 
 @given(st.integers(0, len(NUMBERS) - 1), st.floats(1e-9, 10))

@@ -3,8 +3,7 @@
 import json
 import math
 import reprlib
-from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from numbers import Real
 from typing import Any
 
@@ -12,7 +11,7 @@ import numpy as np
 
 from sheltie.errors import InputError
 from sheltie.formats.files import PathLike, naming, read_text
-from sheltie.model.names import suggest
+from sheltie.model.names import check_unique, suggest
 
 PLAIN_NUMBERS = {int, float}
 
@@ -41,13 +40,6 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         owner = f"the object named {result['name']!r}" if "name" in result else "an object"
         check_unique((key for key, _ in pairs), f"{owner} has two keys")
     return result
-
-
-def check_unique(names: Iterable[str], complaint: str) -> None:
-    """Raise InputError, with `complaint` and the name, if a name comes twice."""
-    for name, count in Counter(names).items():
-        if count > 1:
-            raise InputError(f"{complaint} called {name!r}")
 
 
 def wrong_type(value: object, what: str, expected: str) -> InputError:

@@ -1,7 +1,6 @@
 """A workspace's measurement: its parameter of interest and the settings of its parameters."""
 
-import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,12 +11,11 @@ from sheltie.formats.json_input import (
     as_number,
     as_object,
     as_text,
-    check_unique,
     label,
     wrong_type,
 )
 from sheltie.model import Channel, Gaussian, Model, Poisson, Setting
-from sheltie.model.names import suggest
+from sheltie.model.names import check_unique, suggest
 from sheltie.model.parameters import Constraint
 
 LISTS = ("inits", "bounds", "auxdata", "sigmas", "factors")
@@ -58,7 +56,7 @@ class Measurement:
         self, channels: Sequence[Channel], kinds: Mapping[str, str], poi: str | None
     ) -> Model:
         """The model of `channels`, whose modifiers have the types `kinds`, with these settings."""
-        notes = [*self.notes, *_lookalike_notes(name for name in kinds if kinds[name] != "lumi")]
+        notes = list(self.notes)
         if poi is None and self.poi in kinds:
             poi = self.poi
         elif poi is None and self.poi:
@@ -112,15 +110,6 @@ class Measurement:
                 constraint=replace(default, **changes) if default and is_changed else None,
                 fixed=entry.get("fixed"),
             )
-
-
-def _lookalike_notes(names: Iterable[str]) -> Iterator[str]:
-    """A stray space or capital in a modifier's name silently ends a correlation."""
-    seen: dict[str, str] = {}
-    for name in names:
-        first = seen.setdefault(unicodedata.normalize("NFKC", name).strip().casefold(), name)
-        if first != name:
-            yield f"{first!a} and {name!a} look alike, but are separate parameters."
 
 
 def choose_measurement(specs: Any, name: str | None) -> Measurement:

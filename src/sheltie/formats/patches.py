@@ -15,7 +15,6 @@ from sheltie.formats.json_input import (
     as_number,
     as_object,
     as_text,
-    check_unique,
     read_json,
     wrong_type,
 )
@@ -27,6 +26,7 @@ from sheltie.formats.signals import (
 )
 from sheltie.formats.workspace import check_outline, workspace_model
 from sheltie.model import Model
+from sheltie.model.names import check_unique
 
 MAX_COPIED = 4 * 2**20  # characters of JSON; each `copy` operation can double a workspace
 

@@ -14,6 +14,7 @@ from sheltie.errors import InputError
 from sheltie.formats.files import PathLike, unreadable
 from sheltie.lists import quoted
 from sheltie.model import Array
+from sheltie.model.binning import edges_of, is_same_binning
 from sheltie.model.names import suggest
 
 MAX_OBJECT_SIZE = 64 * 2**20  # uncompressed; far above a histogram with the most bins allowed
@@ -38,7 +39,7 @@ class Histogram:
     @property
     def edges(self) -> Array | None:
         """The bin edges, or None if there are several axes."""
-        return self.axes[0] if len(self.axes) == 1 else None
+        return edges_of(self.axes)
 
     @property
     def errors(self) -> Array:
@@ -83,7 +84,7 @@ class Histogram:
 
     def check_binning(self, other: "Histogram") -> None:
         """Raise an InputError that names both histograms, unless they have the same bins."""
-        if len(self.axes) != len(other.axes) or not all(map(_same_edges, self.axes, other.axes)):
+        if not is_same_binning(self.axes, other.axes):
             raise InputError(
                 f"the binnings differ: {self.name} has {self._binning()}, "
                 f"but {other.name} has {other._binning()}"
@@ -95,15 +96,6 @@ class Histogram:
             np.array2string(e, threshold=12, formatter={"all": "{:g}".format}) for e in self.axes
         )
         return f"{shape} bins with edges {' × '.join(shown)}"
-
-
-def _same_edges(first: Array, second: Array) -> bool:
-    if len(first) != len(second):
-        return False
-    # Edges that passed through single precision still count as equal.
-    return np.array_equal(first, second) or np.allclose(
-        first, second, rtol=1e-6, atol=1e-6 * np.diff(first).min()
-    )
 
 
 class RootFile:

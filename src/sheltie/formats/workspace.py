@@ -12,7 +12,6 @@ from sheltie.formats.json_input import (
     as_numbers,
     as_object,
     as_text,
-    check_unique,
     label,
     wrong_type,
 )
@@ -30,7 +29,7 @@ from sheltie.model import (
     ShapeSys,
     StatError,
 )
-from sheltie.model.names import suggest
+from sheltie.model.names import check_unique, suggest
 
 KINDS = ("histosys", "lumi", "normfactor", "normsys", "shapefactor", "shapesys", "staterror")
 MODIFIER_KEYS = {"name", "type", "data"}

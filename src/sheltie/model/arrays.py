@@ -18,6 +18,8 @@ def is_histogram(source: object) -> bool:
 
 def as_bins(source: Any, what: str) -> Array:
     """Copy a number, sequence or histogram into a flat array that cannot be changed."""
+    if is_histogram(source) and source.kind != "COUNT":
+        raise InputError(f"{what} must be events per bin, but the histogram is a profile")
     try:
         bins = np.array(source.values() if is_histogram(source) else source, dtype=float).ravel()
     except (TypeError, ValueError, OverflowError):
@@ -35,16 +37,13 @@ def as_errors(source: Any, what: str) -> Array:
     return as_bins(source, what)
 
 
-def edges_of(source: Any) -> Array | None:
-    """The bin edges of a histogram with one numeric axis, and None for anything else."""
-    if not is_histogram(source) or len(source.axes) != 1 or source.axes[0].traits.discrete:
-        return None
-    intervals = list(source.axes[0])
-    return as_bins([low for low, _ in intervals] + [intervals[-1][1]], "edges")
-
-
-def as_tuple(items: Iterable[Any], what: str) -> tuple[Any, ...]:
-    """`items` as a tuple. An error calls them `what`."""
-    if not isinstance(items, Iterable):
+def as_tuple(items: Iterable[Any], what: str, kind: type = object) -> tuple[Any, ...]:
+    """`items`, which must all be of one `kind`, as a tuple. An error calls them `what`."""
+    if isinstance(items, str) or not isinstance(items, Iterable):
         raise InputError(f"{what} must be a list, not a {type(items).__name__}")
-    return tuple(items)
+    entries = tuple(items)
+    for entry in entries:
+        if not isinstance(entry, kind):
+            found = type(entry).__name__
+            raise InputError(f"each of {what} must be a {kind.__name__}, not a {found}")
+    return entries

@@ -1,14 +1,16 @@
 """Samples, and the channels that hold them beside the data."""
 
-from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from numbers import Integral
 from typing import Literal
 
 import numpy as np
 
 from sheltie.errors import InputError
-from sheltie.model.arrays import Array, as_bins, as_tuple, edges_of
-from sheltie.model.modifiers import Modifier
+from sheltie.model.arrays import Array, as_bins, as_tuple
+from sheltie.model.binning import Binning, binning_of, common_binning, edges_of
+from sheltie.model.modifiers import BinErrors, HistoSys, Modifier, ShapeSys, StatError
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -17,7 +19,7 @@ class Sample:
 
     `floor` says what happens where shifts make a bin of this sample negative: nothing
     (``none``), it becomes zero (``zero``), or it becomes zero and the sample is scaled back to
-    its nominal integral (``renormalise``). `edges` come from `yields` if that is a histogram.
+    its nominal integral (``renormalise``).
     """
 
     name: str
@@ -25,23 +27,26 @@ class Sample:
     modifiers: Sequence[Modifier] = ()
     _: KW_ONLY
     floor: Literal["none", "zero", "renormalise"] = "none"
-    edges: Array | None = None
+    binning: Binning = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        if self.edges is None:
-            object.__setattr__(self, "edges", edges_of(self.yields))
+        modifiers = as_tuple(self.modifiers, f"the modifiers of '{self.name}'")
+        binnings = {"its yields": binning_of(self.yields)} | {
+            f"'{m.name}'": m.binning
+            for m in modifiers
+            if isinstance(m, HistoSys | BinErrors) and m.binning
+        }
+        object.__setattr__(self, "binning", common_binning(f"sample '{self.name}'", binnings))
         object.__setattr__(self, "yields", as_bins(self.yields, f"the yields of '{self.name}'"))
-        object.__setattr__(
-            self, "modifiers", as_tuple(self.modifiers, f"the modifiers of '{self.name}'")
-        )
+        object.__setattr__(self, "modifiers", modifiers)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Channel:
     """A signal or control region: its `samples` and the observed `data`.
 
-    `edges` serve only to label bins. The bins listed in `dropped`, counted from 0, are left out
-    of the likelihood; their parameters stay.
+    `edges` serve only to label bins, and come from any histogram that is given. The bins listed
+    in `dropped`, counted from 0, are left out of the likelihood; their parameters stay.
     """
 
     name: str
@@ -52,9 +57,20 @@ class Channel:
     dropped: Sequence[int] = ()
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "samples", as_tuple(self.samples, f"the samples of '{self.name}'"))
-        object.__setattr__(self, "dropped", tuple(sorted({int(b) for b in self.dropped})))
-        object.__setattr__(self, "edges", self._common_edges())
+        place = f"channel '{self.name}'"
+        samples = as_tuple(self.samples, f"the samples of '{self.name}'", Sample)
+        binnings = {
+            "the edges": () if self.edges is None else (as_bins(self.edges, "edges"),),
+            "the data": binning_of(self.data),
+            **{f"'{sample.name}'": sample.binning for sample in samples},
+        }
+        dropped = as_tuple(self.dropped, f"the dropped bins of '{self.name}'")
+        for b in dropped:
+            if isinstance(b, bool) or not isinstance(b, Integral):
+                raise InputError(f"{place}: a bin is given by its number, not as {b}")
+        object.__setattr__(self, "samples", samples)
+        object.__setattr__(self, "dropped", tuple(sorted(set(map(int, dropped)))))
+        object.__setattr__(self, "edges", edges_of(common_binning(place, binnings)))
         object.__setattr__(self, "data", as_bins(self.data, f"the data of '{self.name}'"))
 
     @property
@@ -62,13 +78,19 @@ class Channel:
         """The number of bins, dropped ones included."""
         return len(self.data)
 
-    def _common_edges(self) -> Array | None:
-        own = edges_of(self.data) if self.edges is None else as_bins(self.edges, "edges")
-        known = [("the data", own), *((f"'{s.name}'", s.edges) for s in self.samples)]
-        first, edges = next(((name, e) for name, e in known if e is not None), ("", None))
-        for name, other in known:
-            if edges is None or other is None:
-                continue
-            if len(other) != len(edges) or not np.allclose(other, edges, rtol=1e-6, atol=1e-12):
-                raise InputError(f"channel '{self.name}': {first} and {name} differ in binning")
-        return edges
+
+def modifiers_in(channels: Iterable[Channel]) -> Iterator[Modifier]:
+    """The modifiers of all samples, in order. A name comes as often as it is used."""
+    return (m for channel in channels for sample in channel.samples for m in sample.modifiers)
+
+
+def yields_and_errors(channel: Channel) -> Iterator[tuple[str, Array, Array]]:
+    """For each constrained factor per bin: its name, the yields it scales, and their error."""
+    carriers: dict[str, list[tuple[Array, Array]]] = {}
+    for sample in channel.samples:
+        for modifier in sample.modifiers:
+            if isinstance(modifier, StatError | ShapeSys):
+                carriers.setdefault(modifier.name, []).append((sample.yields, modifier.errors**2))
+    for name, pairs in carriers.items():
+        yields, variances = np.sum(pairs, axis=0)
+        yield name, yields, np.sqrt(variances)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from sheltie.errors import InputError
-from sheltie.model.channels import Channel
+from sheltie.model.channels import Channel, modifiers_in
 from sheltie.model.model import Model
 from sheltie.model.modifiers import BinErrors
 from sheltie.model.parameters import Parameter, Setting
@@ -93,7 +93,7 @@ def _renamed(channel: Channel, prefix: str) -> Channel:
 def _positions(model: Model, prefix: str, combined: Model) -> Iterator[tuple[int, Parameter]]:
     """The parameters of `model`, each with its index in `combined`."""
     for channel in model.channels:
-        modifiers = {m.name: m for sample in channel.samples for m in sample.modifiers}
+        modifiers = {m.name: m for m in modifiers_in([channel])}
         for name, modifier in modifiers.items():
             old = model.first_index[name, channel.name]
             new_name = prefix + name if isinstance(modifier, BinErrors) else name

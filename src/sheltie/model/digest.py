@@ -19,6 +19,8 @@ def digest(channels: Sequence[Channel], parameters: Sequence[Parameter], extra: 
     def add(record: Any) -> None:
         words.append(type(record).__name__)
         for key in getattr(record, "__dataclass_fields__", ()):
+            if key == "binning":
+                continue
             value = getattr(record, key)
             if isinstance(value, str):
                 words.append(value)

@@ -10,10 +10,11 @@ import numpy as np
 from sheltie.errors import InputError
 from sheltie.model import validation
 from sheltie.model.arrays import Array, as_tuple
-from sheltie.model.channels import Channel
+from sheltie.model.channels import Channel, modifiers_in
 from sheltie.model.digest import digest
 from sheltie.model.modifiers import StatError, StatShift
 from sheltie.model.names import matches, suggest
+from sheltie.model.notes import lookalike_notes, negative_yield_notes
 from sheltie.model.parameters import Parameter, Setting
 from sheltie.model.resolve import resolve
 
@@ -44,17 +45,24 @@ class Model:
     first_index: Mapping[tuple[str, str], int] = field(init=False)
 
     def __post_init__(self) -> None:
-        channels = as_tuple(self.channels, "the channels")
+        channels = as_tuple(self.channels, "the channels", Channel)
+        settings = as_tuple(self.settings, "the settings", Setting)
+        groups = {key: as_tuple(names, f"the group '{key}'") for key, names in self.groups.items()}
         validation.check_channels(channels)
         if self.poi is not None:
             validation.check_poi(channels, self.poi)
-        resolved = resolve(channels, self.settings)
+        resolved = resolve(channels, settings)
         validation.check_parameters(resolved.parameters, sum(c.n_bins for c in channels), self.poi)
-        notes = dict.fromkeys([*self.notes, *validation.negative_yield_notes(channels)])
+        validation.check_groups(groups, resolved.parameters)
+        notes = [
+            *as_tuple(self.notes, "the notes"),
+            *lookalike_notes(channels),
+            *negative_yield_notes(channels),
+        ]
         object.__setattr__(self, "channels", channels)
-        object.__setattr__(self, "settings", tuple(self.settings))
-        object.__setattr__(self, "notes", tuple(notes))
-        object.__setattr__(self, "groups", {k: tuple(v) for k, v in self.groups.items()})
+        object.__setattr__(self, "settings", settings)
+        object.__setattr__(self, "notes", tuple(dict.fromkeys(notes)))
+        object.__setattr__(self, "groups", groups)
         object.__setattr__(self, "parameters", resolved.parameters)
         object.__setattr__(self, "first_index", resolved.first_index)
 
@@ -164,13 +172,8 @@ class Model:
             raise InputError(
                 f"template statistics are fitted, smeared or ignored, not {treatment!r}"
             )
-        names = {
-            modifier.name: None
-            for channel in self.channels
-            for sample in channel.samples
-            for modifier in sample.modifiers
-            if isinstance(modifier, StatError | StatShift)
-        }
+        modifiers = modifiers_in(self.channels)
+        names = {m.name: None for m in modifiers if isinstance(m, StatError | StatShift)}
         # Setting fixed=False instead would also free bins without an error, or fixed by the file.
         kept = [
             setting

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from sheltie.model.arrays import Array, as_bins, as_errors
+from sheltie.model.binning import Binning, binning_of, common_binning
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,8 +66,11 @@ class HistoSys:
     down: Array
     interpolation: Literal["code4p", "code0", "collie"] = field(default="code4p", kw_only=True)
     width: float = field(default=1.0, kw_only=True)
+    binning: Binning = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
+        sides = {"'up'": binning_of(self.up), "'down'": binning_of(self.down)}
+        object.__setattr__(self, "binning", common_binning(f"'{self.name}'", sides))
         object.__setattr__(self, "up", as_bins(self.up, f"'up' of '{self.name}'"))
         object.__setattr__(self, "down", as_bins(self.down, f"'down' of '{self.name}'"))
 
@@ -77,8 +81,10 @@ class BinErrors:
 
     name: str
     errors: Array
+    binning: Binning = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "binning", binning_of(self.errors))
         object.__setattr__(self, "errors", as_errors(self.errors, f"the errors of '{self.name}'"))
 
 

@@ -1,8 +1,11 @@
 """Finding things by name, with a hint when the name is wrong."""
 
 import difflib
+from collections import Counter
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
+
+from sheltie.errors import InputError
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
@@ -19,3 +22,10 @@ def suggest(name: str, known: Iterable[str]) -> str:
 def matches(name: str, pattern: str) -> bool:
     """Whether `name` fits a glob with * and ?. Brackets stand for themselves, as in ``x[0]``."""
     return fnmatchcase(name, pattern.replace("[", "[[]"))
+
+
+def check_unique(names: Iterable[str], complaint: str) -> None:
+    """Raise InputError, with `complaint` and the name, if a name comes twice."""
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise InputError(f"{complaint} called {name!r}")

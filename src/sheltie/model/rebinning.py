@@ -9,7 +9,7 @@ import numpy as np
 
 from sheltie.errors import InputError
 from sheltie.model.arrays import Array
-from sheltie.model.channels import Channel, Sample
+from sheltie.model.channels import Channel, Sample, modifiers_in
 from sheltie.model.model import Model, require_model
 from sheltie.model.modifiers import BinErrors, HistoSys, Modifier, ShapeFactor, is_collie
 from sheltie.model.parameters import Parameter, Setting
@@ -81,7 +81,7 @@ class _Merger:
 
     def per_bin_parameters(self) -> Iterator[tuple[Modifier, list[slice]]]:
         """Each per-bin modifier, with the old parameters that go into each new bin."""
-        modifiers = {m.name: m for sample in self.old.samples for m in sample.modifiers}
+        modifiers = {m.name: m for m in modifiers_in([self.old])}
         for name, modifier in modifiers.items():
             if isinstance(modifier, BinErrors | ShapeFactor):
                 indices = self.model.first_index[name, self.old.name] + self.boundaries
@@ -101,9 +101,7 @@ class _Merger:
                 moves = [not p.fixed for p in self.model.parameters[first : first + len(m.errors)]]
                 m = replace(m, errors=np.sqrt(self._sum(m.errors**2 * moves)))
             modifiers.append(m)
-        return replace(
-            sample, yields=self._sum(weights * sample.yields), modifiers=modifiers, edges=None
-        )
+        return replace(sample, yields=self._sum(weights * sample.yields), modifiers=modifiers)
 
 
 def _floor_weights(sample: Sample) -> Array:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sheltie.model.channels import modifiers_in
 from sheltie.model.model import Model
 from sheltie.model.nominal import nominal_yields
 from sheltie.model.parameters import Gaussian, Parameter, Poisson, Uniform
@@ -81,7 +82,7 @@ def channel_summaries(model: Model) -> Iterator[ChannelSummary]:
 
 def parameter_summaries(model: Model) -> Iterator[ParameterSummary]:
     kinds: dict[str, set[str]] = {}
-    for modifier in (m for c in model.channels for sample in c.samples for m in sample.modifiers):
+    for modifier in modifiers_in(model.channels):
         kinds.setdefault(modifier.name, set()).add(type(modifier).__name__)
     members: dict[str, list[Parameter]] = {}
     for parameter in model.parameters:

@@ -1,15 +1,14 @@
 """The checks that every model passes when it is built."""
 
 import math
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from numbers import Real
 
 import numpy as np
 
 from sheltie.errors import InputError
 from sheltie.model.arrays import Array
-from sheltie.model.channels import Channel, Sample
+from sheltie.model.channels import Channel, Sample, modifiers_in
 from sheltie.model.modifiers import (
     BinErrors,
     HistoSys,
@@ -21,7 +20,7 @@ from sheltie.model.modifiers import (
     StatError,
     StatShift,
 )
-from sheltie.model.names import suggest
+from sheltie.model.names import check_unique, suggest
 from sheltie.model.parameters import Gaussian, Parameter, Poisson, Uniform
 
 MAX_BINS = 200_000
@@ -34,7 +33,7 @@ def check_channels(channels: Sequence[Channel]) -> None:
     """Raise InputError at the first thing that is wrong with `channels`."""
     if not channels:
         raise InputError("a model needs at least one channel")
-    _check_unique((channel.name for channel in channels), "the model has two channels called")
+    check_unique((channel.name for channel in channels), "the model has two channels")
     n_bins = sum(channel.n_bins for channel in channels)
     if n_bins > MAX_BINS:
         raise InputError(f"the model has {n_bins:,} bins; the limit is {MAX_BINS:,}")
@@ -48,7 +47,7 @@ def _check_channel(channel: Channel) -> None:
     place = f"channel '{channel.name}'"
     if not channel.samples or not channel.n_bins:
         raise InputError(f"{place} has no {'bins' if channel.samples else 'samples'}")
-    _check_unique((sample.name for sample in channel.samples), f"{place} has two samples called")
+    check_unique((sample.name for sample in channel.samples), f"{place} has two samples")
     _check_bins(channel.data, channel.n_bins, f"{place}: the data", signed=False)
     if channel.edges is not None and len(channel.edges) != channel.n_bins + 1:
         raise InputError(f"{place} has {channel.n_bins} bins but {len(channel.edges)} edges")
@@ -88,6 +87,8 @@ def _check_sample(sample: Sample, n_bins: int, place: str) -> None:
     for modifier in sample.modifiers:
         if not isinstance(modifier, Modifier):
             raise InputError(f"{place}: {modifier!r} is not a modifier")
+        if not isinstance(modifier.name, str):
+            raise InputError(f"{place}: a modifier's name must be text, not {modifier.name!r}")
         key = (type(modifier), modifier.name)
         # A repeated NormFactor is a power of its parameter.
         if key in seen and not isinstance(modifier, NormFactor):
@@ -157,37 +158,24 @@ def _problem_of(parameter: Parameter, is_poi: bool) -> str | None:
     return None
 
 
+def check_groups(groups: Mapping[str, Sequence[str]], parameters: Sequence[Parameter]) -> None:
+    """Raise InputError unless every member of a group is the name of a modifier."""
+    known = {parameter.group: None for parameter in parameters} if groups else {}
+    for label, members in groups.items():
+        for name in members:
+            if name not in known:
+                hint = suggest(name, known)
+                raise InputError(f"the group '{label}' has '{name}', which is no modifier{hint}")
+
+
 def check_poi(channels: Sequence[Channel], poi: str) -> None:
     """Raise InputError unless `poi` is a plain factor on some sample."""
-    factors = {
-        modifier.name: None
-        for channel in channels
-        for sample in channel.samples
-        for modifier in sample.modifiers
-        if isinstance(modifier, NormFactor)
-    }
+    factors = {m.name: None for m in modifiers_in(channels) if isinstance(m, NormFactor)}
     if poi not in factors:
         raise InputError(
             f"the parameter of interest '{poi}' is not a normalisation factor of any sample"
             + suggest(poi, factors)
         )
-
-
-def negative_yield_notes(channels: Sequence[Channel]) -> Iterator[str]:
-    """One note for each per-bin uncertainty that acts on a negative yield."""
-    for channel in channels:
-        carriers: dict[str, list[tuple[Array, Array]]] = {}
-        for sample in channel.samples:
-            for modifier in sample.modifiers:
-                if isinstance(modifier, StatError | ShapeSys):
-                    carriers.setdefault(modifier.name, []).append((sample.yields, modifier.errors))
-        for name, pairs in carriers.items():
-            yields, errors = np.sum(pairs, axis=0)
-            if (bins := np.flatnonzero((yields < 0) & (errors > 0))).size:
-                yield (
-                    f"'{name}' acts on a negative yield in channel '{channel.name}', bin "
-                    f"{bins[0]}. Its width is error / |yield|; pyhf differs and drops it."
-                )
 
 
 def _check_bins(bins: Array, n_bins: int, what: str, signed: bool = True) -> None:
@@ -200,12 +188,6 @@ def _check_bins(bins: Array, n_bins: int, what: str, signed: bool = True) -> Non
         raise InputError(
             f"{what} are {bins[b]:g} in bin {b}, and must lie between {lowest:g} and {MAX_YIELD:g}"
         )
-
-
-def _check_unique(names: Iterable[str], complaint: str) -> None:
-    for name, count in Counter(names).items():
-        if count > 1:
-            raise InputError(f"{complaint} '{name}'")
 
 
 def _check_choice(value: object, choices: tuple[object, ...], what: str) -> None:

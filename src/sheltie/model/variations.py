@@ -9,7 +9,7 @@ import numpy as np
 
 from sheltie.errors import InputError
 from sheltie.model.arrays import Array
-from sheltie.model.channels import Channel, Sample
+from sheltie.model.channels import Channel, Sample, modifiers_in
 from sheltie.model.model import Model, require_model
 from sheltie.model.modifiers import BinErrors, HistoSys, Lumi, Modifier, NormSys, StatShift
 from sheltie.model.names import suggest
@@ -111,13 +111,8 @@ def _systematics(model: Model, patterns: Sequence[str]) -> dict[str, Parameter]:
 
 def _pulls(model: Model) -> set[str]:
     """The modifiers whose parameter counts standard deviations. The others' is a factor."""
-    return {
-        modifier.name
-        for channel in model.channels
-        for sample in channel.samples
-        for modifier in sample.modifiers
-        if isinstance(modifier, NormSys | HistoSys | StatShift)
-    }
+    modifiers = modifiers_in(model.channels)
+    return {m.name for m in modifiers if isinstance(m, NormSys | HistoSys | StatShift)}
 
 
 def _with_scaled_effect(modifier: Modifier, sample: Sample, factors: Array) -> Modifier:

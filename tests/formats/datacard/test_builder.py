@@ -253,3 +253,8 @@ def test_of_several_cycles_the_one_that_root_reads_is_taken(load, tmp_path):
     model = sheltie.load(tmp_path / "card0.txt", mass=125)
     assert_allclose(background(model).yields, BACKGROUND)
     assert "would read the newest: 'sr/bkg;1'." in model.notes[-1]
+
+
+def test_names_that_differ_in_case_between_cards_get_a_note(load):
+    model = load(COUNTING + "jes lnN 1.1 -", COUNTING.replace("sr", "cr") + "JES lnN 1.1 -")
+    assert model.notes == ("'jes' and 'JES' look alike, but are separate parameters.",)

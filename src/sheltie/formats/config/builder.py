@@ -13,6 +13,7 @@ from sheltie.formats.files import naming
 from sheltie.formats.root import Histogram
 from sheltie.formats.signals import choose_signal
 from sheltie.model import Array, Channel, Model, Modifier, Sample, Setting, StatError
+from sheltie.model.channels import modifiers_in
 from sheltie.model.names import matches, suggest
 
 NO_DATA = "No data are given: the sum of the background templates stands in for them."
@@ -51,7 +52,7 @@ class Builder:
         return self.analysis.points[choose_signal(self.signals, wanted)]
 
     def _settings(self, channels: list[Channel]) -> Iterator[Setting]:
-        groups = {m.name: None for c in channels for s in c.samples for m in s.modifiers}
+        groups = {m.name: None for m in modifiers_in(channels)}
         for place, setting in self.analysis.settings:
             names = [name for name in groups if matches(name, setting.name)]
             if not names and setting.name.rpartition("[")[0] not in groups:

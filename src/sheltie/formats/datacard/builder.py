@@ -17,6 +17,7 @@ from sheltie.formats.files import naming
 from sheltie.formats.root import Histogram, RootFiles
 from sheltie.lists import listed
 from sheltie.model import Channel, Model, NormFactor, Sample
+from sheltie.model.channels import modifiers_in
 from sheltie.model.modifiers import BinErrors
 from sheltie.model.validation import check_channels
 
@@ -35,7 +36,7 @@ def build_model(cards: Sequence[Card], mass: str | None) -> Model:
                 channels.append(builder.build(name, processes, prefix + name))
         notes += files.notes
 
-    modifiers = [m for channel in channels for sample in channel.samples for m in sample.modifiers]
+    modifiers = list(modifiers_in(channels))
     used = {modifier.name for modifier in modifiers}
     groups = declarations.groups(used)
     if statistics := {m.name: None for m in modifiers if isinstance(m, BinErrors)}:

@@ -25,6 +25,7 @@ from sheltie.model import (
     ShapeSys,
     StatError,
 )
+from sheltie.model.channels import yields_and_errors
 from sheltie.model.validation import check_channels
 
 Constraint = Literal["gaussian", "poisson"]
@@ -156,17 +157,10 @@ class ChannelReader:
 
     def _declare_bins(self, channel: Channel, threshold: float) -> None:
         """ROOT lets a factor of relative width σ reach 1 + 5σ, and fixes it below the threshold."""
-        carriers: dict[str, list[tuple[Array, Array]]] = {}
-        for sample in channel.samples:
-            for modifier in sample.modifiers:
-                if isinstance(modifier, StatError | ShapeSys):
-                    pair = (sample.yields, modifier.errors**2)
-                    carriers.setdefault(modifier.name, []).append(pair)
-        for name, pairs in carriers.items():
-            total, variance = np.sum(pairs, axis=0)
+        for name, total, errors in yields_and_errors(channel):
             is_statistics = name == f"gamma_stat_{channel.name}"
-            for b in np.flatnonzero((variance > 0) & (total != 0)):
-                sigma = float(np.sqrt(variance[b]) / abs(total[b]))
+            for b in np.flatnonzero((errors > 0) & (total != 0)):
+                sigma = float(errors[b] / abs(total[b]))
                 is_fixed = is_statistics and bool(sigma < threshold or total[b] < 0)
                 setting = Setting(f"{name}[{b}]", bounds=(1e-10, 1 + 5 * sigma), fixed=is_fixed)
                 self.measurement.declared[setting.name] = setting

@@ -9,6 +9,7 @@ from sheltie.formats.formulas import Product, parameter, parse_product
 from sheltie.formats.histfactory_xml.elements import Element
 from sheltie.formats.places import Place
 from sheltie.model import Channel, Setting, ShapeFactor, Uniform
+from sheltie.model.channels import modifiers_in
 from sheltie.model.modifiers import BinErrors
 from sheltie.model.names import suggest
 
@@ -59,7 +60,7 @@ class Measurement:
         """The declared settings, and then the measurement's own."""
         names: set[str] = set()
         for channel in channels:
-            modifiers = {m.name: m for sample in channel.samples for m in sample.modifiers}
+            modifiers = {m.name: m for m in modifiers_in([channel])}
             names.update(modifiers)
             for name, modifier in modifiers.items():
                 if isinstance(modifier, BinErrors | ShapeFactor):
