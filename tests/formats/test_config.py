@@ -322,3 +322,62 @@ def test_a_config_of_cabinetry_is_refused_by_name(tmp_path):
     (path := tmp_path / "config.yml").write_text("General: {POI: mu}\nRegions: []\nSamples: []\n")
     with pytest.raises(sheltie.InputError, match="a config of cabinetry"):
         sheltie.load(path)
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"regions": "[A, B]", "nominal": "SR/{sample}"}, "'A' and 'B' both lead to .*'SR/data'"),
+        ({"regions": "{A: SR, B: {path: SR, range: [3, 4]}}"}, "same bins of 'SR/data'"),
+        ({"regions": "{A: SR, B: SR}", "data": None}, "same bins of 'SR/signal'"),
+        (
+            {"variation": "SR/top_{variation}", "systematics": "{jes: {shape: jes}}"},
+            "on 'SR/signal' .* on 'SR/top' .* both lead to 'SR/top_jes_up'",
+        ),
+        (
+            {
+                "regions": "[SR, NO]",
+                "variation": "SR/{sample}_{variation}",
+                "systematics": "{jes: {shape: jes, samples: top}}",
+            },
+            "on 'SR/top' .* on 'NO/top' .* both lead to",
+        ),
+        (
+            {"variation": "SR/top_jes_up", "systematics": "{jes: {shape: jes, samples: top}}"},
+            "'jes_up' of 'jes' .* 'jes_down' of 'jes' .* both lead to",
+        ),
+        (
+            {"systematics": "{a: &a {shape: jes, samples: top}, b: *a}"},
+            "of 'a' .* of 'b' .* both lead to",
+        ),
+        ({"normalisations": "{mu: top}"}, "line 6: 'mu' is the parameter of interest"),
+        ({"poi": "k", "normalisations": "{k: signal}"}, "'k' is the parameter of interest"),
+    ],
+)
+def test_nothing_is_counted_twice(load, keys, message):
+    with pytest.raises(InputError, match=message):
+        load(**keys)
+
+
+def test_regions_may_share_out_the_bins_of_one_histogram(load):
+    model = load(
+        regions="{low: {path: SR, range: [0, 3]}, high: {path: SR, range: [3, 4]}}",
+        systematics="{a: {shape: jes, samples: top, regions: low}, "
+        "b: {shape: jes, samples: top, regions: high}}",
+    )
+    assert model.data.tolist() == [45, 33, 21, 15]
+    assert on_top(model, "high") == [NormSys("b", 1.5, 1.0)]
+
+
+def test_a_rate_whose_down_side_lacks_its_sign_gets_a_note(load):
+    model = load(systematics="{x: {rate: {up: 6%, down: 4%}}}")
+    assert "'x' raises the rate on both sides, by 6% and 4%." in model.notes[0]
+
+
+def test_a_glob_for_backgrounds_says_what_it_found_and_spares_the_data(folder):
+    path = folder / "in.root"
+    model = sheltie.load(path, background="SR/top_jes*", data="SR/data")
+    assert model.notes[0] == "The backgrounds are 'SR/top_jes_up', 'SR/top_jes_down'."
+    with pytest.raises(InputError, match="also matches the data, 'SR/data'"):
+        sheltie.load(path, background="SR/*a*a", data="SR/data")
+    assert sheltie.load(path, background="SR/top", data="SR/top").data.tolist() == TOP.tolist()

@@ -62,7 +62,8 @@ def test_only_datacards_come_together():
 def test_a_bare_root_file(shapes):
     model = sheltie.load(shapes, signal="sig_100", background="bkg_*", data="data_obs")
     assert [s.name for s in model.channels[0].samples] == ["signal", "bkg_a", "bkg_{b}"]
-    assert (model.poi, model.data.tolist(), model.notes) == ("mu", [48, 11], ())
+    assert (model.poi, model.data.tolist()) == ("mu", [48, 11])
+    assert model.notes == ("The backgrounds are 'bkg_a', 'bkg_{b}'.",)
     assert [p.constraint for p in model.parameters] == [None] + [Gaussian(1, 0.1)] * 4
 
     blind = sheltie.load(shapes, signal="sig_62.5", background=["bkg_a", "bkg_{b}"])

@@ -258,3 +258,25 @@ def test_of_several_cycles_the_one_that_root_reads_is_taken(load, tmp_path):
 def test_names_that_differ_in_case_between_cards_get_a_note(load):
     model = load(COUNTING + "jes lnN 1.1 -", COUNTING.replace("sr", "cr") + "JES lnN 1.1 -")
     assert model.notes == ("'jes' and 'JES' look alike, but are separate parameters.",)
+
+
+def test_a_background_of_one_simulated_event_can_absorb_a_large_excess(load):
+    templates = {"data_obs": [15], "sig125": [1], "bkg": ([0.1], [0.1])}
+    model = load(SHAPES + "* autoMCStats 10", **templates)
+    # Without signal, the factor maximises Pois(15; 0.1 γ) Pois(1; γ).
+    factor = (15 + 1) / (0.1 + 1)
+    q0 = 2 * (15 * math.log(150 / factor) + 0.1 * factor - 15 - math.log(factor) + factor - 1)
+    assert sheltie.significance(model, sheltie.Asymptotic()).z == pytest.approx(q0**0.5, rel=1e-5)
+
+
+def test_a_shapes_line_for_a_mistyped_name_gets_a_note(load):
+    model = load(SHAPES.replace("shapes sig ", "shapes Sig "), sig=[9, 9, 9])
+    assert "line 2: the card has no process 'Sig', so the line is not used." in model.notes[0]
+
+
+@pytest.mark.parametrize("line", ["* autoMCStats 0", "k rateParam * bkg 1", "a lnN 1.1 -"])
+def test_a_line_above_the_rates_is_not_taken_for_free_text(load, line):
+    for card in (f"{line}\n{COUNTING}", COUNTING.replace("rate", f"{line}\nrate")):
+        with pytest.raises(InputError, match="must come below the rate line"):
+            load(card)
+    assert load(f"Without {line.split()[1]} for now\n{COUNTING}").notes == ()

@@ -7,6 +7,7 @@ from sheltie.errors import InputError
 from sheltie.formats.config.analysis import Analysis, Point, Process, Region, TemplateStatistics
 from sheltie.formats.root import RootFile
 from sheltie.formats.signals import coordinates_from_names
+from sheltie.lists import quoted
 from sheltie.model import NormFactor
 from sheltie.model.names import matches, suggest
 
@@ -23,7 +24,10 @@ def bare_file(
                 f"{path}: say which of its histograms are 'signal', 'background' and 'data'"
                 + suggest("", file.keys)
             )
-        signals, backgrounds = _expand(file, signals), _expand(file, backgrounds)
+        globs = list(backgrounds)
+        signals, backgrounds = _expand(file, signals), _expand(file, globs)
+    if data in backgrounds and data not in globs:
+        raise InputError(f"{path}: the glob for 'background' also matches the data, {data!r}")
     if both := set(backgrounds).intersection(signals):
         raise InputError(f"{path}: {min(both)!r} is given as both signal and background")
 
@@ -42,6 +46,8 @@ def bare_file(
         TemplateStatistics(frozenset((REGION, sample.name) for sample in samples)),
         {name: Point(name, coordinates=coordinates[name]) for name in coordinates},
         effects={(REGION, "signal"): [NormFactor("mu")]} if signals else {},
+        # A glob easily catches a background's variations as well.
+        notes=[f"The backgrounds are {quoted(backgrounds, 12)}."] if backgrounds != globs else [],
     )
 
 

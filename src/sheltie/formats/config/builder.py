@@ -7,6 +7,7 @@ import numpy as np
 
 from sheltie.errors import InputError
 from sheltie.formats.config.analysis import Analysis, Point, Process, Region, Variation
+from sheltie.formats.config.claims import Claims
 from sheltie.formats.config.shapes import rate_and_shape, whole_morph
 from sheltie.formats.config.templates import Binning, Templates
 from sheltie.formats.files import naming
@@ -67,6 +68,7 @@ class _Assembly:
     def __init__(self, analysis: Analysis, point: Point, templates: Templates) -> None:
         self.analysis, self.point, self.templates = analysis, point, templates
         self.remarks: dict[str, list[str]] = {}
+        self.claims = Claims()
 
     def notes(self) -> Iterator[str]:
         """One note for each kind of remark, however many histograms share it."""
@@ -89,7 +91,10 @@ class _Assembly:
         with naming(region.place):
             binning = Binning(region, reference)
         samples = [self._sample(region, process, binning) for process in processes]
-        self._check_distinct(region, processes)
+        with naming(region.place):
+            sources = [observed] if observed else processes
+            histograms = [self.templates.nominal(region, source) for source in sources]
+            self.claims.region(region, histograms, binning.used)
         data = binning.apply(reference)
         if observed:
             self._remark(data.remarks(is_data=True))
@@ -100,21 +105,11 @@ class _Assembly:
             counts = np.maximum(sum(backgrounds, np.zeros_like(data.values)), 0)
         return Channel(region.name, samples, counts, edges=data.edges)
 
-    def _check_distinct(self, region: Region, processes: list[Process]) -> None:
-        """A pattern without {sample} would silently give every sample the same template."""
-        owners: dict[Histogram, Process] = {}
-        for process in processes:
-            histogram = self.templates.nominal(region, process)
-            if (owner := owners.setdefault(histogram, process)) is not process:
-                raise InputError(
-                    f"{process.place}: {owner.name!r} and {process.name!r} both lead to "
-                    + histogram.name
-                )
-
     def _sample(self, region: Region, process: Process, binning: Binning) -> Sample:
         scale = process.scale * (self.point.scale if process.is_signal else 1.0)
         with naming(process.place):
             original = self.templates.nominal(region, process)
+            self.claims.sample(region, process, original)
             nominal = binning.apply(original)
             statistics = list(self._statistics(region, process, nominal, scale))
         self._remark(nominal.remarks())
@@ -136,13 +131,15 @@ class _Assembly:
         self, region: Region, process: Process, effect: Variation, side: str, nominal: Histogram
     ) -> Array:
         """The varied template, with the bins that it has in the file."""
-        varied = self.templates.varied(region, process, effect.name, effect.sides[side])
+        label = effect.sides[side]
+        varied = self.templates.varied(region, process, effect.name, label)
         if varied is nominal:
             raise InputError(f"the {side} side of {effect.name!r} is the nominal, {nominal.name}")
         # Collie writes fractions on arbitrary axes, so only their number of bins counts.
         if effect.kind == "shape" or varied.values.shape != nominal.values.shape:
             varied.check_binning(nominal)
         if effect.kind == "shape":
+            self.claims.variation(region, varied, nominal, effect.name, label)
             return varied.values
         return nominal.values * (1 + varied.values if side == "up" else 1 - varied.values)
 

@@ -140,6 +140,11 @@ class _Reader:
             for region in sample.regions:
                 self.effects[region, sample.name] = [NormFactor(poi)] if sample.is_signal else []
         for effect, node, fields in self._effects():
+            if effect.name == poi and any(s.is_signal for s in self.samples.values()):
+                raise node.error(
+                    f"{poi!r} is the parameter of interest, which scales the 'signal' and nothing "
+                    "else; choose another name"
+                )
             for pair in self._select(node, fields):
                 self.effects[pair].append(effect)
 
@@ -182,10 +187,10 @@ class _Reader:
                 f"the rate of {name!r} falls by {-min(up, down):.0%}, which leaves nothing; "
                 "rates are relative changes, so write 0.05 or 5% for a factor 1.05"
             )
-        if min(up, down) > 0.5:
+        if min(up, down) > 0:
             self.notes.append(
-                f"'{name}' raises the rate on both sides, by {up:.0%} and {down:.0%}. "
-                "Rates in a config are relative changes, not factors."
+                f"'{name}' raises the rate on both sides, by {100 * up:.3g}% and "
+                f"{100 * down:.3g}%. Rates in a config are signed changes, not sizes or factors."
             )
         return NormSys(name, 1 + up, 1 + down, interpolation=self.codes["normsys"])
 

@@ -78,6 +78,7 @@ class Binning:
 
     def __init__(self, region: Region, reference: Histogram) -> None:
         self.reference = reference
+        self.used = range(len(reference.values))  # the reference's bins that are not cut away
         self.is_unchanged = region.rebin == 1 and region.range is None
         self.has_range = region.range is not None or isinstance(region.rebin, tuple)
         if self.is_unchanged:
@@ -97,7 +98,7 @@ class Binning:
             kept = np.arange(first, last + 1, region.rebin)
         if len(kept) < 2 or not np.diff(kept).all():
             raise InputError(f"'range' or 'rebin' leaves a bin of {reference.name} without width")
-        self.kept = kept
+        self.kept, self.used = kept, range(kept[0], kept[-1])
 
     def _edge(self, edges: Array, value: float) -> int:
         index = int(np.argmin(np.abs(edges - value)))

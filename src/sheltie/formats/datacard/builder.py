@@ -11,12 +11,12 @@ from sheltie.errors import InputError
 from sheltie.formats.datacard.card import DATA, FROM_HISTOGRAM, POI, Card
 from sheltie.formats.datacard.declarations import Declarations
 from sheltie.formats.datacard.processes import Process, build_sample, list_processes
-from sheltie.formats.datacard.statistics import Template, with_statistics
+from sheltie.formats.datacard.statistics import POISSON_RANGE, Template, with_statistics
 from sheltie.formats.datacard.templates import find_templates
 from sheltie.formats.files import naming
 from sheltie.formats.root import Histogram, RootFiles
 from sheltie.lists import listed
-from sheltie.model import Channel, Model, NormFactor, Sample
+from sheltie.model import Channel, Model, NormFactor, Sample, Setting, ShapeSys
 from sheltie.model.channels import modifiers_in
 from sheltie.model.modifiers import BinErrors
 from sheltie.model.validation import check_channels
@@ -43,11 +43,15 @@ def build_model(cards: Sequence[Card], mass: str | None) -> Model:
         groups.setdefault("autoMCStats", list(statistics))
     if idle := [name for name in declarations.settings if name not in used and name != POI]:
         notes.append(f"Parameters that change no yield are left out: {listed(idle)}.")
+    settings = [setting for name, setting in declarations.settings.items() if name in used]
+    settings += [
+        Setting(m.name, bounds=POISSON_RANGE) for m in modifiers if isinstance(m, ShapeSys)
+    ]
     with naming(", ".join(str(card.path) for card in cards)):
         return Model(
             channels,
             poi=POI if POI in used else None,
-            settings=[setting for name, setting in declarations.settings.items() if name in used],
+            settings=settings,
             notes=notes,
             groups=groups,
         )

@@ -2,10 +2,10 @@
 
 import difflib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from sheltie.formats.datacard.card import FROM_HISTOGRAM, Card, Column, Shapes
+from sheltie.formats.datacard.card import DATA, FROM_HISTOGRAM, Card, Column, Shapes
 from sheltie.formats.datacard.lines import Line
 from sheltie.formats.places import Place
 from sheltie.model.names import suggest
@@ -14,6 +14,9 @@ COUNTS = ("imax", "jmax", "kmax")
 KEYWORDS = (*COUNTS, "shapes", "bin", "observation", "process", "rate")
 TABLE_SUFFIXES = (".csv", ".json", ".html", ".pkl", ".xlsx", ".h5", ".parquet")
 WHOLE_NUMBER = re.compile(r"[-+]?[0-9]{1,9}")
+# These lines belong below the rates. Unlike a remark that mentions their kind, they end in numbers.
+BODY_KINDS = ("lnn", "lnu", "gmn", "shape", "shape?", "rateparam", "param", "automcstats")
+NUMBERS = re.compile(r"[-+./,\d\[\]]+")
 MAX_COLUMNS = 100_000
 
 
@@ -28,6 +31,8 @@ def split_header(lines: Sequence[Line], path: Path) -> tuple[list[Line], list[Li
             header.append(line)
             if line.keyword == "rate":
                 return header, free_text, list(lines[i + 1 :])
+        elif line.kind in BODY_KINDS and NUMBERS.fullmatch(line.words[-1]):
+            raise line.place.error(f"a {line.words[1]} line must come below the rate line")
         elif header:
             if meant := difflib.get_close_matches(line.keyword[:20], KEYWORDS, cutoff=0.8):
                 raise line.place.error(
@@ -65,13 +70,15 @@ def parse_header(header: Sequence[Line]) -> Card:
     check_count(header, "imax", len(channels), "channels")
     n_processes = len({column.process for column in columns})
     check_count(header, "jmax", n_processes - 1, "processes beyond the first")
+    shapes = _shapes([line for line in header if line.keyword == "shapes"])
     return Card(
         rate.place.path,
         dict(zip(channels, counts, strict=True)),
         columns,
-        _shapes([line for line in header if line.keyword == "shapes"]),
+        shapes,
         observation_place=observations[0].place if observations else bins[0].place,
         rate_place=rate.place,
+        notes=list(_idle_shapes(shapes, channels, columns)),
     )
 
 
@@ -152,3 +159,15 @@ def _shapes(lines: Sequence[Line]) -> dict[tuple[str, str], Shapes]:
             )
         shapes[channel, process] = Shapes(line.place, file, *keys[:2])
     return shapes
+
+
+def _idle_shapes(
+    shapes: Mapping[tuple[str, str], Shapes], channels: Sequence[str], columns: Sequence[Column]
+) -> Iterator[str]:
+    """A note on the first shapes line with a mistyped name, for which a ``*`` would step in."""
+    known = ({"*", *channels}, {"*", DATA, *(column.process for column in columns)})
+    for names, line in shapes.items():
+        for kind, name, others in zip(("channel", "process"), names, known, strict=True):
+            if name not in others:
+                yield f"{line.place}: the card has no {kind} '{name}', so the line is not used."
+                return

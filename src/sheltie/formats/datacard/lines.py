@@ -24,6 +24,11 @@ class Line:
     def keyword(self) -> str:
         return self.words[0].casefold()
 
+    @property
+    def kind(self) -> str:
+        """The second word, which says what a line below the rates is."""
+        return "".join(self.words[1:2]).casefold()
+
     def expect(self, fewest: int, most: int | None, form: str) -> None:
         """Refuse a line with too few or too many words, and show its right `form`."""
         if not fewest <= len(self.words) <= (most or len(self.words)):

@@ -34,13 +34,12 @@ def parse_card(text: str, path: Path) -> Card:
     for line in body:
         line.expect(2, None, "NAME KIND ...', or a comment that starts with '#")
         name, kind = line.words[:2]
-        folded = kind.casefold()
-        if folded in readers:
+        if line.kind in readers:
             if name.endswith("[nofloat]"):
                 raise line.place.error("[nofloat] is not supported")
-            readers[folded](card, line)
-        elif folded in UNSUPPORTED or folded.startswith("shape"):
-            feature = "nuisance edit" if folded == "edit" else kind
+            readers[line.kind](card, line)
+        elif line.kind in UNSUPPORTED or line.kind.startswith("shape"):
+            feature = "nuisance edit" if line.kind == "edit" else kind
             raise line.place.error(f"'{feature}' is not supported; these are: {', '.join(READERS)}")
         else:
             raise line.place.error(f"unknown kind of line {kind[:40]!r}{suggest(kind, READERS)}")
