@@ -90,6 +90,17 @@ def test_a_closed_pipe_ends_quietly(model, start):
     assert process.communicate()[1] == "" and process.returncode == 1
 
 
+def test_a_closed_pipe_does_not_cost_the_table(tmp_path, start):
+    model, table = write_json(tmp_path / "model.json", counting()), tmp_path / "limits.csv"
+    reader, writer = os.pipe()
+    os.close(reader)
+    options = ["--luminosity", "1", "--method", "asymptotic", "--table", table]
+    process = start([*SHELTIE, "sweep", model, *options], stdout=writer)
+    os.close(writer)
+    process.communicate()
+    assert process.returncode == 1 and len(table.read_text().splitlines()) == 2
+
+
 def test_a_terminal_without_greek_letters(tmp_path, start):
     path = write_json(tmp_path / "model.json", counting(name="μμ"))
     process = start([*SHELTIE, "inspect", path], env=os.environ | {"PYTHONIOENCODING": "cp1252"})

@@ -2,7 +2,10 @@ import json
 
 import pytest
 from command_line import QUICK, SEARCH, counting, run, run_json
+from small_grids import contents
 from small_inputs import plain, write_json, write_root
+
+import sheltie
 
 THEORY = SEARCH.with_name("theory.csv")
 ASYMPTOTIC = ("--method", "asymptotic", "--workers", 1)
@@ -87,3 +90,29 @@ def test_bad_options_are_refused_before_any_work(tmp_path, options, message):
 def test_a_fault_that_all_points_share_is_bad_input():
     result = run("scan", SEARCH, "--fix", "nothing", *ASYMPTOTIC, status=2)
     assert "Error: no parameter matches 'nothing'" in result.stderr
+
+
+def test_a_table_replaces_no_input(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "patches").mkdir()
+    for mass in (100, 200):
+        write_json(tmp_path / "patches" / f"m{mass}.json", [])
+    write_json(tmp_path / "background.json", counting())
+    (tmp_path / "theory.csv").write_text("100, 1\n200, 1\n")
+    words = ("scan", "background.json", "--patch", "patches", "--theory", "theory.csv", *ASYMPTOTIC)
+    run(*words, "--output", "saved")
+    before = contents(tmp_path)
+    for name in ("background.json", "patches/m100.json", "theory.csv", "saved/run.json"):
+        result = run(*words, "--output", "saved", "--table", tmp_path / name, status=2)
+        assert "this is an input" in result.stderr
+    run("scan", "--saved", "saved", "--table", "saved/run.json", status=2)
+    assert contents(tmp_path) == before
+
+
+def test_a_new_output_folder_may_take_the_table_and_the_plot(tmp_path):
+    folder = tmp_path / "new" / "saved"
+    files = ("--table", folder / "limits.csv", "--plot", folder / "limits.svg")
+    for _ in range(2):
+        run("scan", SEARCH, "--signal", "signal_900", *ASYMPTOTIC, "--output", folder, *files)
+    assert (folder / "limits.csv").read_text() == sheltie.read_results(folder).to_csv()
+    assert (folder / "limits.svg").exists()

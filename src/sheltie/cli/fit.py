@@ -1,9 +1,9 @@
 """``sheltie fit``."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import click
+import numpy as np
 
 import sheltie
 from sheltie.cli.options import (
@@ -88,19 +88,17 @@ def command(
             method,
             intervals=intervals or None,
             impacts=() if no_impacts else impacts or None,
-            scan=scan and _evenly_spaced(*scan),
+            scan=scan and np.linspace(*scan),
             progress=update,
         )
-    replace(output, plot=None, style=None).show(fit)
-    if with_samples and not output.as_json:
-        click.echo()
-        show_tables([fit.yield_table()])
-    if output.plot is not None:
-        path = Path(output.plot)
-        for kind in drawable_kinds(fit) if draw == "all" else [draw or "postfit"]:
-            target = path.with_stem(f"{path.stem}-{kind}") if draw == "all" else path
-            fit.plot(target, style=output.style, kind=kind, channels=channels)
-
-
-def _evenly_spaced(low: float, high: float, n_points: int) -> list[float]:
-    return [low + (high - low) * k / (n_points - 1) for k in range(n_points)]
+    try:
+        output.print(fit)
+        if with_samples and not output.as_json:
+            click.echo()
+            show_tables([fit.yield_table()])
+    finally:  # a closed pipe or terminal must not cost the plots
+        if output.plot is not None:
+            path = Path(output.plot)
+            for kind in drawable_kinds(fit) if draw == "all" else [draw or "postfit"]:
+                target = path.with_stem(f"{path.stem}-{kind}") if draw == "all" else path
+                fit.plot(target, style=output.style, kind=kind, channels=channels)

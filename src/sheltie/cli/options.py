@@ -99,7 +99,15 @@ class MethodOptions:
     def chosen(self, n_toys: int | None = None) -> "Asymptotic | Toys":
         """The method to pass to a verb: `Toys`, unless only asymptotics are wanted."""
         if self.method != "asymptotic":
-            return self.toys(n_toys)
+            return sheltie.Toys(
+                statistic=self.statistic,
+                ensemble=self.ensemble,
+                precision=self.precision,
+                max_toys=self.max_toys,
+                n_toys=n_toys,
+                seed=self.seed,
+                workers=self.workers,
+            )
         given = {"--toys": n_toys, "--precision": self.precision, "--max-toys": self.max_toys}
         show_notes(
             f"{option} has no effect with --method asymptotic."
@@ -110,18 +118,6 @@ class MethodOptions:
 
     def asymptotic(self) -> "Asymptotic":
         return sheltie.Asymptotic(statistic=self.statistic, ensemble=self.ensemble)
-
-    def toys(self, n_toys: int | None = None) -> "Toys":
-        """The one place where options become `Toys`."""
-        return sheltie.Toys(
-            statistic=self.statistic,
-            ensemble=self.ensemble,
-            precision=self.precision,
-            max_toys=self.max_toys,
-            n_toys=n_toys,
-            seed=self.seed,
-            workers=self.workers,
-        )
 
 
 def model_options(without: Collection[str] = ()) -> Decorator:
@@ -134,9 +130,10 @@ def method_options(without: Collection[str] = ()) -> Decorator:
     return bundle("methods", MethodOptions, _METHOD, without)
 
 
-def output_options(without: Collection[str] = ()) -> Decorator:
-    """--json, --plot and --style, passed as ``output``."""
-    return bundle("output", Output, _OUTPUT, [*without, *["style"] * ("plot" in without)])
+def output_options(without: Collection[str] = (), *, tables: bool = False) -> Decorator:
+    """--json, --plot, --style and if wanted --table, passed as ``output``."""
+    absent = [*without, *["style"] * ("plot" in without), *["table"] * (not tables)]
+    return bundle("output", Output, _OUTPUT, absent)
 
 
 cl_option = click.option("--cl", default=0.95, show_default=True, help="The confidence level.")
@@ -158,7 +155,7 @@ def count(text: str) -> int:
 
 
 def bundle(
-    keyword: str, kind: type, options: Mapping[str, Decorator], without: Collection[str]
+    keyword: str, kind: type, options: Mapping[str, Decorator], without: Collection[str] = ()
 ) -> Decorator:
     """Add `options` to a command, and pass their values as one `kind` under `keyword`."""
     names = [name for name in options if name not in without]
@@ -254,5 +251,6 @@ _OUTPUT = {
     **_options(
         plot=("Draw the result in a .pdf, .png or .svg file.", _one("FILE")),
         style=("Draw in an experiment's style.", _choice(*EXPERIMENTS)),
+        table=("Write a .csv, .json or .tex table. Repeatable.", _many("FILE")),
     ),
 }

@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING
 import click
 
 from sheltie.cli.process import INTERRUPTED, interrupted
+from sheltie.cli.targets import check_target
 from sheltie.errors import ComputationError, InputError
-from sheltie.report.style import check_plot_path
+from sheltie.report.style import plot_format
 from sheltie.report.table import Table, wrapped
 from sheltie.report.text import printable
 
@@ -26,27 +27,40 @@ CLEAR_LINE = "\r\x1b[K"
 
 @dataclass(frozen=True)
 class Output:
-    """Where a result goes. A plot's path is checked at once, before the long work."""
+    """Where a result goes. The files are checked at once, before the long work."""
 
     as_json: bool = False
     plot: str | None = None
     style: str | None = None
+    table: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.plot is not None:
-            check_plot_path(self.plot)
+            plot_format(self.plot)
+            check_target(self.plot)
         elif self.style is not None:
             raise InputError("--style is the style of a plot, so it needs --plot")
+        for path in self.table:
+            from sheltie.results.points import table_format
+
+            table_format(path)
+            check_target(path)
 
     def show(self, record: "Record") -> None:
-        """Print `record` and its notes, and then draw it."""
+        """Print `record`, and then draw it, even if nobody is left to read what is printed."""
+        try:
+            self.print(record)
+        finally:
+            if self.plot is not None:
+                record.plot(self.plot, style=self.style)
+
+    def print(self, record: "Record") -> None:
+        """Print `record` and its notes."""
         if self.as_json:
             click.echo(record.to_json())
         else:
             show_tables(record.tables())
         show_notes(record.all_notes)
-        if self.plot is not None:
-            record.plot(self.plot, style=self.style)
 
 
 def show_tables(tables: Iterable[Table]) -> None:

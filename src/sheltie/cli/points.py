@@ -1,11 +1,8 @@
 """What ``scan`` and ``sweep`` share: running many points, and showing their results."""
 
 import sys
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
-
-import click
 
 from sheltie.cli.options import MethodOptions
 from sheltie.cli.output import UNFINISHED, Output, progress, say
@@ -13,23 +10,6 @@ from sheltie.cli.running import RunOptions
 
 if TYPE_CHECKING:
     from sheltie.results.points import PointResults
-
-
-def _check_tables(_: click.Context, __: click.Parameter, paths: Sequence[str]) -> Sequence[str]:
-    from sheltie.results.points import check_table_path
-
-    for path in paths:
-        check_table_path(path)
-    return paths
-
-
-table_option = click.option(
-    "--table",
-    metavar="FILE",
-    multiple=True,
-    callback=_check_tables,
-    help="Write a .csv, .json or .tex table. Repeatable.",
-)
 
 
 def run_points(
@@ -42,16 +22,15 @@ def run_points(
         return verb(method, cl=cl, progress=update, **keywords)
 
 
-def show_points(
-    results: "PointResults", output: Output, tables: Sequence[str], **labels: Any
-) -> None:
+def show_points(results: "PointResults", output: Output, **labels: Any) -> None:
     """Print, save and draw `results`. The exit status tells if a point has none."""
-    # The plot comes last, since it is what can still fail.
-    replace(output, plot=None, style=None).show(results)
-    for path in tables:
-        results.write_table(path)
-    if output.plot is not None and len(results.failed) < len(results):
-        results.plot(output.plot, style=output.style, **labels)
+    try:
+        output.print(results)
+    finally:  # a closed pipe or terminal must not cost the files
+        for path in output.table:
+            results.write_table(path)
+        if output.plot is not None and len(results.failed) < len(results):
+            results.plot(output.plot, style=output.style, **labels)
     if results.failed:
         say(f"Error: {len(results.failed)} of {len(results)} points have no result.")
         sys.exit(UNFINISHED)

@@ -60,4 +60,4 @@ def run_options() -> Decorator:
             "--scheduler", metavar="ADDRESS", help="Run on the Dask cluster with this scheduler."
         ),
     }
-    return bundle("running", RunOptions, options, ())
+    return bundle("running", RunOptions, options)

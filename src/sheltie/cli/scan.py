@@ -15,7 +15,7 @@ import sheltie
 from sheltie.cli import options
 from sheltie.cli.options import MethodOptions, ModelOptions
 from sheltie.cli.output import Output
-from sheltie.cli.points import run_points, show_points, table_option
+from sheltie.cli.points import run_points, show_points
 from sheltie.cli.running import RunOptions, run_options
 from sheltie.errors import InputError
 
@@ -29,7 +29,6 @@ MAX_MASSES = 10_000
 class Presentation:
     """How a scan is shown. None of it changes what is computed."""
 
-    table: tuple[str, ...]
     theory: str | None
     reference: float | None
     axes: str | None
@@ -59,7 +58,7 @@ class Presentation:
         return apply
 
 
-_PRESENTATION = {"table": table_option} | {
+_PRESENTATION = {
     name: click.option(f"--{name}", metavar=metavar, help=text, **more)  # type: ignore[arg-type]
     for name, metavar, text, more in [
         ("theory", "FILE", "A table of the predicted cross-section.", {}),
@@ -85,8 +84,8 @@ _PRESENTATION = {"table": table_option} | {
 @options.method_options()
 @run_options()
 @options.model_options(without=["mass"])
-@options.output_options()
-@options.bundle("presentation", Presentation, _PRESENTATION, ())
+@options.output_options(tables=True)
+@options.bundle("presentation", Presentation, _PRESENTATION)
 def command(
     masses: str | None,
     saved: bool,
@@ -120,8 +119,7 @@ def command(
         if len(scan.failed) == len(points):
             points[0].load()  # a fault that all points share is bad input
 
-    labels = {"xlabel": presentation.xlabel, "ylabel": presentation.ylabel}
-    show_points(scan, output, presentation.table, **labels)
+    show_points(scan, output, xlabel=presentation.xlabel, ylabel=presentation.ylabel)
 
 
 def _load(signal: "Point", source: ModelOptions) -> "Model":
@@ -130,7 +128,7 @@ def _load(signal: "Point", source: ModelOptions) -> "Model":
 
 def _read(paths: tuple[str, ...]) -> "Scan":
     context = click.get_current_context()
-    showing = {"paths", "saved", "as_json", "plot", "style", *_PRESENTATION}
+    showing = {"paths", "saved", "as_json", "plot", "style", "table", *_PRESENTATION}
     for parameter in context.command.params:
         is_given = context.get_parameter_source(str(parameter.name)) != ParameterSource.DEFAULT
         if is_given and parameter.name not in showing:

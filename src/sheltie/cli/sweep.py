@@ -12,7 +12,7 @@ import sheltie
 from sheltie.cli import options
 from sheltie.cli.options import MethodOptions, ModelOptions
 from sheltie.cli.output import Output, show_notes
-from sheltie.cli.points import run_points, show_points, table_option
+from sheltie.cli.points import run_points, show_points
 from sheltie.cli.running import RunOptions, run_options
 from sheltie.errors import InputError
 from sheltie.formats.files import naming
@@ -62,13 +62,12 @@ _FAMILIES = {
 
 
 @click.command("sweep")
-@options.bundle("families", Families, _FAMILIES, ())
+@options.bundle("families", Families, _FAMILIES)
 @options.cl_option
 @options.method_options()
 @run_options()
 @options.model_options()
-@options.output_options()
-@table_option
+@options.output_options(tables=True)
 def command(
     families: Families,
     cl: float,
@@ -76,7 +75,6 @@ def command(
     running: RunOptions,
     source: ModelOptions,
     output: Output,
-    table: tuple[str, ...],
 ) -> None:
     """Compare asymptotic and toy limits as the model is varied, to see where the formulae hold.
 
@@ -87,11 +85,13 @@ def command(
     if families.luminosity and not model.blinded and source.inject is None:
         model = sheltie.blind(model)
         show_notes(["There are no data at another luminosity, so the limits are expected ones."])
+    elif families.luminosity and source.blind_channel:
+        show_notes(["The data of any channel that is not blinded are scaled, with their noise."])
     _check(model, variables)
 
     values = {variable.label: variable.values for variable in variables}
     verb = partial(sheltie.sweep, partial(_member, model, variables), values)
-    show_points(run_points(verb, cl, methods, running), output, table)
+    show_points(run_points(verb, cl, methods, running), output)
 
 
 def _check(model: "Model", variables: Sequence[Variable]) -> None:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sheltie.atomic import atomic_path, check_writable
+from sheltie.atomic import atomic_path
 from sheltie.errors import InputError
 from sheltie.report.text import printable
 
@@ -67,20 +67,20 @@ def render(
     import matplotlib.style
 
     if path is not None:
-        check_plot_path(path)
+        plot_format(path)  # before the drawing
     with matplotlib.style.context(["default", *_settings(style)]):
         figure = draw()
         if path is not None:
             with atomic_path(path) as scratch:
-                figure.savefig(scratch, format=Path(path).suffix[1:].lower())
+                figure.savefig(scratch, format=plot_format(path))
     return figure
 
 
-def check_plot_path(path: str | os.PathLike[str]) -> None:
-    """Raise InputError unless a plot can be saved at `path`."""
-    if Path(path).suffix.lower() not in FORMATS:
+def plot_format(path: str | os.PathLike[str]) -> str:
+    """The format that the suffix of `path` asks for."""
+    if (suffix := Path(path).suffix.lower()) not in FORMATS:
         raise InputError(f"{path}: a plot's name must end in one of {', '.join(FORMATS)}")
-    check_writable(path)
+    return suffix[1:]
 
 
 def literal(text: str) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
-from sheltie.atomic import atomic_path, check_writable
+from sheltie.atomic import atomic_path
 from sheltie.errors import InputError
 from sheltie.lists import listed
 from sheltie.model.names import suggest
@@ -135,9 +135,8 @@ class PointResults(Record):
 
     def write_table(self, path: str | os.PathLike[str]) -> None:
         """Save the results as ``.csv``, ``.json`` or ``.tex``, whichever `path` ends in."""
-        check_table_path(path)
-        writers = zip(TABLE_FORMATS, (self.to_csv, self.to_json, self.to_latex), strict=True)
-        text = dict(writers)[Path(path).suffix.lower()]()
+        writers = {"csv": self.to_csv, "json": self.to_json, "tex": self.to_latex}
+        text = writers[table_format(path)]()
         with atomic_path(path) as scratch:
             scratch.write_text(text, encoding="utf-8", newline="")
 
@@ -152,11 +151,11 @@ class PointResults(Record):
         return replace(super().from_dict({**content, "points": ()}), points=points)
 
 
-def check_table_path(path: str | os.PathLike[str]) -> None:
-    """Raise InputError unless a table can be saved at `path`."""
-    if Path(path).suffix.lower() not in TABLE_FORMATS:
+def table_format(path: str | os.PathLike[str]) -> str:
+    """The format that the suffix of `path` asks for."""
+    if (suffix := Path(path).suffix.lower()) not in TABLE_FORMATS:
         raise InputError(f"{path}: a table's name must end in one of {', '.join(TABLE_FORMATS)}")
-    check_writable(path)
+    return suffix[1:]
 
 
 def _notes(points: Sequence[PointResult]) -> tuple[str, ...]:
