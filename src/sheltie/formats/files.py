@@ -1,4 +1,4 @@
-"""Reading text files, and writing files so that none is ever left half written."""
+"""Reading and writing text files, and naming a file in the errors that it causes."""
 
 import os
 from collections.abc import Iterator

@@ -1,15 +1,13 @@
 """One way in for every format. Each reader is imported only when it is needed."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import Any, TypeAlias
 
 from sheltie.errors import InputError
 from sheltie.formats.files import PathLike, naming
-from sheltie.formats.interpolation import interpolation_codes
+from sheltie.formats.request import CONFIG, DATACARD, ROOT, WORKSPACE, Request
 from sheltie.formats.signals import (
     Coordinates,
     SharedSource,
@@ -22,17 +20,6 @@ from sheltie.model.names import matches
 from sheltie.model.point import Point
 
 Patches: TypeAlias = PathLike | Mapping[str, Any] | Sequence[Any]
-
-WORKSPACE, CONFIG, ROOT, XML = "a workspace", "a config", "a ROOT file", "HistFactory XML"
-DATACARD = "a datacard"
-KINDS = {".json": WORKSPACE, ".yaml": CONFIG, ".yml": CONFIG, ".root": ROOT, ".xml": XML}
-OPTIONS = {
-    WORKSPACE: ("patch", "signal", "measurement", "interpolation"),
-    CONFIG: ("signal",),
-    ROOT: ("signal", "background", "data"),
-    XML: ("measurement", "interpolation"),
-    DATACARD: ("mass", "masses"),
-}
 
 
 def load(
@@ -60,10 +47,21 @@ def load(
 
     `poi` makes another normalisation factor the parameter of interest.
     """
-    request = _request(
-        [source, *more], patch, signal, background, data, measurement, poi, interpolation, mass=mass
+    request = Request.of(
+        [source, *more],
+        patch=patch,
+        signal=signal,
+        background=background,
+        data=data,
+        mass=mass,
+        measurement=measurement,
+        poi=poi,
+        interpolation=interpolation,
     )
-    return request.parse().model(next(iter(request.signals or request.masses), None))
+    chosen = request.signals or request.masses
+    if len(chosen) > 1:
+        raise InputError(f"{request.place}: a model has one signal, but a scan can take several")
+    return _open(request).model(next(iter(chosen), None))
 
 
 def list_signals(
@@ -89,20 +87,21 @@ def list_signals(
     """
     if mass is not None and masses is not None:
         raise InputError("give 'mass' or 'masses', not both")
-    request = _request(
+    # A point may be loaded later, by a process with another working directory.
+    request = Request.of(
         [source, *more],
-        patch,
-        signal,
-        background,
-        data,
-        measurement,
-        poi,
-        interpolation,
+        absolute=True,
+        patch=patch,
+        signal=signal,
+        background=background,
+        data=data,
         mass=mass,
+        measurement=measurement,
+        poi=poi,
+        interpolation=interpolation,
         masses=masses,
-        is_grid=True,
     )
-    shared = SharedSource(request.parse)
+    shared = SharedSource(partial(_open, request))
     signals = shared.get().signals
     with naming(request.place):
         if not signals:
@@ -118,136 +117,38 @@ def list_signals(
     return [Point(name, dict(signals[name]), partial(shared.model, name)) for name in names]
 
 
-@dataclass(frozen=True)
-class _Request:
-    """Files and options, checked against each other, with all lists made explicit."""
+def _open(request: Request) -> Source:
+    """Parse what all signals of the `request` share."""
+    source: Source
+    if request.kind == WORKSPACE:
+        from sheltie.formats.patches import PatchedWorkspace
 
-    kind: str
-    sources: list[Any]
-    patches: list[Any]
-    signals: list[str]
-    backgrounds: list[str]
-    data: str | None
-    masses: list[str]
-    measurement: str | None
-    poi: str | None
-    interpolation: Mapping[str, str] | None
+        source = PatchedWorkspace(
+            request.sources[0],
+            request.patches,
+            measurement=request.measurement,
+            poi=request.poi,
+            interpolation=request.interpolation,
+        )
+    elif request.kind == CONFIG:
+        from sheltie.formats.config import Builder, read_config
 
-    @property
-    def place(self) -> str:
-        return str(self.sources[0]) if isinstance(self.sources[0], Path) else "the workspace"
+        source = Builder(read_config(request.sources[0]))
+    elif request.kind == ROOT:
+        from sheltie.formats.config import Builder, bare_file
 
-    def parse(self) -> Source:
-        source = self.sources[0]
-        if self.kind == WORKSPACE:
-            from sheltie.formats.patches import PatchedWorkspace
-
-            workspace = PatchedWorkspace(
-                source,
-                self.patches,
-                measurement=self.measurement,
-                poi=self.poi,
-                interpolation=self.interpolation,
-            )
-            return _WithPoi(workspace, self)
-        if self.kind in (CONFIG, ROOT):
-            from sheltie.formats import config
-
-            if self.kind == CONFIG:
-                analysis = config.read_config(source)
-            else:
-                analysis = config.bare_file(source, self.signals, self.backgrounds, self.data)
-            return _WithPoi(config.Builder(analysis), self)
-        return _WithPoi(_WholeModels(self), self)
-
-
-def _request(
-    sources: list[Any],
-    patch: Any,
-    signal: Any,
-    background: Any,
-    data: str | None,
-    measurement: str | None,
-    poi: str | None,
-    interpolation: Mapping[str, str] | None,
-    *,
-    mass: Any,
-    masses: Any = None,
-    is_grid: bool = False,
-) -> _Request:
-    def located(item: Any) -> Any:
-        if not isinstance(item, str | os.PathLike):
-            return item
-        # A point may be loaded later, by a process with another working directory.
-        return Path(item).absolute() if is_grid else Path(item)
-
-    sources = [located(source) for source in sources]
-    patches = _several(patch)
-    if any(isinstance(item, Mapping) and "op" in item for item in patches):
-        patches = [patches]  # the operations of a single patch
-    request = _Request(
-        _kind(sources),
-        sources,
-        [located(item) for item in patches],
-        [_text(name) for name in _several(signal)],
-        [_text(name) for name in _several(background)],
-        data,
-        [_text(value) for value in _several(mass) + _several(masses)],
-        measurement,
-        poi,
-        interpolation,
-    )
-    given = {
-        "patch": patch,
-        "signal": signal,
-        "background": background,
-        "data": data,
-        "mass": mass,
-        "masses": masses,
-        "measurement": measurement,
-        "interpolation": interpolation,
-    }
-    for option, value in given.items():
-        if _several(value) and option not in OPTIONS[request.kind]:
-            raise InputError(f"{request.place}: '{option}' does not apply to {request.kind}")
-    if not is_grid and len(request.signals + request.masses) > 1:
-        raise InputError(f"{request.place}: a model has one signal, but a scan can take several")
-    interpolation_codes(interpolation)
-    return request
-
-
-def _kind(sources: list[Any]) -> str:
-    kinds = []
-    for source in sources:
-        if not isinstance(source, Path | dict):
-            raise InputError(f"a model comes from a path or a dict, not a {type(source).__name__}")
-        suffix = source.suffix.lower() if isinstance(source, Path) else ".json"
-        kinds.append(KINDS.get(suffix, DATACARD))
-        if len(sources) > 1 and kinds[-1] != DATACARD:
-            name = source if isinstance(source, Path) else "a dict"
-            raise InputError(
-                f"{name} is {kinds[-1]}, but only datacards can be given together; "
-                "a JSON patch goes in the option 'patch'"
-            )
-    return kinds[0]
-
-
-def _several(value: Any) -> list[Any]:
-    if value is None:
-        return []
-    is_single = isinstance(value, str | Mapping) or not hasattr(value, "__len__")
-    return [value] if is_single else list(value)
-
-
-def _text(value: Any) -> str:
-    return f"{value:.12g}" if isinstance(value, float) else str(value)
+        path = request.sources[0]
+        source = Builder(bare_file(path, request.signals, request.backgrounds, request.data))
+    else:
+        source = _WholeModels(request)
+    return _WithPoi(source, request)
 
 
 @dataclass(frozen=True)
 class _WholeModels:
     """The formats that are read anew for each model: XML, and datacards at a mass."""
 
-    request: _Request
+    request: Request
 
     @property
     def signals(self) -> Mapping[str, Coordinates]:
@@ -271,7 +172,7 @@ class _WithPoi:
     """A source whose models have the parameter of interest that was asked for, free to move."""
 
     source: Source
-    request: _Request
+    request: Request
 
     @property
     def signals(self) -> Mapping[str, Coordinates]:

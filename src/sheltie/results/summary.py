@@ -29,7 +29,12 @@ class Summary(Record):
     flags: tuple[Flag, ...]
 
     def tables(self) -> list[Table]:
-        return [self._channels(), self._samples(), self._parameters(), *self._flags()]
+        return [
+            self._channels(),
+            self._samples(),
+            self._parameters(),
+            *map(_flag_table, self.flags),
+        ]
 
     def _channels(self) -> Table:
         rows: list[list[Cell]] = [
@@ -53,19 +58,6 @@ class Summary(Record):
         groups = [f"Group {label}: {', '.join(names)}" for label, names in self.groups.items()]
         return Table("Parameters", header, list(map(_parameter_row, self.parameters)), groups)
 
-    def _flags(self) -> list[Table]:
-        return [
-            Table(
-                f"Check: {flag.message}",
-                [
-                    f"the worst {len(flag.examples)} of {flag.count}"
-                    * (flag.count > len(flag.examples))
-                ],
-                [[f"  {example}"] for example in flag.examples],
-            )
-            for flag in self.flags
-        ]
-
 
 def summarise(model: Model) -> Summary:
     """The channels, samples, yields and parameters of `model`, and a flag per kind of trouble."""
@@ -82,6 +74,12 @@ def summarise(model: Model) -> Summary:
         groups={label: tuple(members) for label, members in model.groups.items()},
         flags=find_flags(model),
     )
+
+
+def _flag_table(flag: Flag) -> Table:
+    n_shown = len(flag.examples)
+    header = f"the worst {n_shown} of {flag.count}" if flag.count > n_shown else ""
+    return Table(f"Check: {flag.message}", [header], [[f"  {case}"] for case in flag.examples])
 
 
 def _count(events: float | None) -> Cell:
