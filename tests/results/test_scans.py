@@ -168,3 +168,11 @@ def test_the_contour_plot_shows_both_methods(tmp_path):
     assert lines["No result"].tolist() == [3]
     assert figure.axes[1].collections[0].get_array().mean() == pytest.approx(0.5)
     assert (tmp_path / "contours.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_a_theory_is_not_carried_over_to_another_axis():
+    scan = scan_of(*(point(mu, m=m, width=m / 10) for mu, m in ((0.5, 100), (2, 200))))
+    with_theory = scan.with_theory(Theory([100, 200], [8, 1], reference=2))
+    assert with_theory.with_axes("m").excluded() == with_theory.excluded()
+    with pytest.raises(InputError, match="the theory is over m, and the scan over width"):
+        with_theory.with_axes("width")

@@ -140,3 +140,17 @@ def test_no_thread_is_left_behind():
     before = set(threading.enumerate())
     scan(method=Asymptotic(), workers=3)
     wait_for(lambda: set(threading.enumerate()) <= before, 30)
+
+
+def test_other_quantiles_are_computed_labelled_and_kept_apart(tmp_path):
+    band = (0.025, 0.16, 0.5, 0.84, 0.975)
+    result = scan(method=Asymptotic(), quantiles=band, output=tmp_path)
+    assert result["s3"].result == sheltie.limit(model(3.0), Asymptotic(), quantiles=band)
+    assert scan(points([3]), quantiles=band)["s3"].toys.settings["quantiles"] == list(band)
+    legend = sheltie.read_results(tmp_path).plot().legends[0]
+    assert "Expected 16% to 84%, asymptotic" in [text.get_text() for text in legend.texts]
+    with pytest.raises(InputError, match="a run with quantiles"):
+        scan(method=Asymptotic(), output=tmp_path)
+    for wrong in (band[::-1], band[1:], (0.1, 0.2, 0.3, 0.4, 0.5), 0.5):
+        with pytest.raises(InputError, match="five rising quantiles"):
+            scan(quantiles=wrong)

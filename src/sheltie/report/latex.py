@@ -60,7 +60,7 @@ def latex_number(text: str) -> str:
 
 
 def _character(character: str) -> str:
-    letter, *marks = unicodedata.normalize("NFD", character)
+    letter, *marks = list(unicodedata.normalize("NFD", character))
     if letter.isalpha() and len(marks) == 1 and marks[0] in ACCENTS:
         in_text, in_math = ACCENTS[marks[0]]
         if letter in MATH:

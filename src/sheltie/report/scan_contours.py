@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from sheltie.report import style
 from sheltie.report.points import headline_limits, measured
-from sheltie.report.scan_limits import BANDS, confidence, line_of
+from sheltie.report.scan_limits import bands_of, confidence, line_of
 
 if TYPE_CHECKING:
     from sheltie.results.scans import Scan
@@ -51,14 +51,14 @@ def _draw_exclusion(axes: Axes, scan: "Scan", interpolate: Interpolate) -> None:
             pieces = [[*line, (np.nan, np.nan)] for line in scan.contours(method, which)]
             vertices = np.concatenate([np.zeros((0, 2)), *pieces])
             axes.plot(*vertices.T, zorder=3, **line_of(scan, method, which))
-    for k, (low, high, colour, name) in enumerate(BANDS):
+    for k, (low, high, colour, label) in enumerate(bands_of(scan)):
         x, y, strongest = interpolate(scan.places, scan.margins(which=low))
         weakest = interpolate(scan.places, scan.margins(which=high))[2]
         # Between the two contours, one margin is negative and the other positive.
         inside = np.minimum(-strongest, weakest)
         if (inside > 0).any():
             axes.contourf(x, y, inside, [0, np.inf], colors=[colour], zorder=1 - k / 2)
-        axes.fill([], [], color=colour, label=f"Expected {name}, {scan.methods[0]}")
+        axes.fill([], [], color=colour, label=label)
 
     margins = scan.margins(which=shown[0])
     name = "Excluded" if shown[0] == "observed" else "Expected to be excluded"

@@ -13,7 +13,17 @@ from sheltie.report.scan_tables import ranges_text
 if TYPE_CHECKING:
     from sheltie.results.scans import Scan
 
-BANDS = (("minus1", "plus1", style.INNER_BAND, "±1σ"), ("minus2", "plus2", style.OUTER_BAND, "±2σ"))
+
+def bands_of(scan: "Scan") -> list[tuple[str, str, str, str]]:
+    """For the inner and the outer band, the limits at its edges, its colour and its label."""
+    inner, outer = "±1σ", "±2σ"
+    if quantiles := scan.settings.get("quantiles"):
+        ends = [f"{100 * quantile:.4g}%" for quantile in quantiles]
+        inner, outer = f"{ends[1]} to {ends[3]}", f"{ends[0]} to {ends[4]}"
+    return [
+        ("minus1", "plus1", style.INNER_BAND, f"Expected {inner}, {scan.methods[0]}"),
+        ("minus2", "plus2", style.OUTER_BAND, f"Expected {outer}, {scan.methods[0]}"),
+    ]
 
 
 def line_of(scan: "Scan", method: str, which: str) -> dict[str, Any]:
@@ -59,10 +69,9 @@ def _draw_methods(axes: Axes, scan: "Scan") -> None:
             marker = "o" if is_marked else "_" if len(x) == 1 else ""
             line = line_of(scan, method, which)
             axes.plot(x, scan.limits(method, which), marker=marker, markersize=4, zorder=3, **line)
-    for k, (low, high, colour, name) in enumerate(BANDS):
+    for k, (low, high, colour, label) in enumerate(bands_of(scan)):
         edges = scan.limits(which=low), scan.limits(which=high)
         look: dict[str, Any] = {"color": colour, "zorder": 1 - k / 2}
-        label = f"Expected {name}, {scan.methods[0]}"
         axes.fill_between(x, *edges, linewidth=20 * (len(x) == 1), label=label, **look)
     axes.set_yscale("log")
     axes.margins(x=0.02)

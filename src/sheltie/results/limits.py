@@ -15,6 +15,13 @@ BAND_LABELS = ("-2σ", "-1σ", "median", "+1σ", "+2σ")
 BAND = tuple((1 + math.erf(k / math.sqrt(2))) / 2 for k in range(-2, 3))
 
 
+def band_labels(quantiles: Sequence[float]) -> Sequence[str]:
+    """The names of five `quantiles`: in σ if they are the usual ones, and else in per cent."""
+    if all(abs(quantile - usual) < 1e-6 for quantile, usual in zip(quantiles, BAND, strict=True)):
+        return BAND_LABELS
+    return [f"{100 * quantile:.4g}%" for quantile in quantiles]
+
+
 @dataclass(frozen=True)
 class CLsCurve:
     """CLs at the signal strengths `mu` that the search visited, in rising order."""
@@ -40,8 +47,8 @@ class Limit(MethodRecord):
     curve: CLsCurve
 
     def _table_of(self, results: Sequence[Self]) -> Table:
-        is_blinded = self.observed is None
-        labels = ["observed"] * (not is_blinded) + [f"expected {q}" for q in self._quantiles()]
+        is_blinded, band = self.observed is None, band_labels(self.settings["quantiles"])
+        labels = ["observed"] * (not is_blinded) + [f"expected {q}" for q in band]
         return Table(
             f"{100 * self.settings['cl']:g}% CLs upper limit on {self.settings['poi']} {self._how}",
             ["", *(result.method for result in results)],
@@ -55,14 +62,6 @@ class Limit(MethodRecord):
             self.expected, self.expected_error
         )
 
-    def _quantiles(self) -> Sequence[str]:
-        quantiles = self.settings["quantiles"]
-        if all(
-            abs(quantile - usual) < 1e-6 for quantile, usual in zip(quantiles, BAND, strict=True)
-        ):
-            return BAND_LABELS
-        return [f"{100 * quantile:.4g}%" for quantile in quantiles]
-
     def _figure_of(self, results: Sequence[Self]) -> "Figure":
         from sheltie.report.cls_curves import Curves, draw_cls_curves
 
@@ -70,4 +69,5 @@ class Limit(MethodRecord):
             Curves(r.method, r.curve.mu, r.curve.observed, r.curve.expected, r.observed, r.expected)
             for r in results
         ]
-        return draw_cls_curves(curves, self.settings["poi"], self.settings["cl"], self._quantiles())
+        band = band_labels(self.settings["quantiles"])
+        return draw_cls_curves(curves, self.settings["poi"], self.settings["cl"], band)

@@ -44,7 +44,7 @@ class Scan(PointResults):
                 raise InputError(f"there is no variable {label!r}{suggest(label, self.variables)}")
         scan = replace(self, chosen_axes=variables)
         scan.require_axes()
-        return scan
+        return scan.with_theory(self.theory) if self.theory else scan
 
     def with_theory(self, theory: Theory) -> Self:
         """This scan, with its limits as cross-sections and set against the prediction."""
@@ -57,10 +57,8 @@ class Scan(PointResults):
         variable = (named or self.axes)[0]
         if variable not in self.axes:
             raise InputError(f"the theory is over {variable}, and the scan over {self.axes[0]}")
-        values, low, high = (
-            self.places[:, self.axes.index(variable)],
-            *np.take(theory.values, [0, -1]),
-        )
+        values = self.places[:, self.axes.index(variable)]
+        low, high = theory.values[0], theory.values[-1]
         if values.min() < low or values.max() > high:
             raise InputError(
                 f"the theory covers {variable} from {low:g} to {high:g}, but the points run from "

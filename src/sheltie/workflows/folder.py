@@ -60,7 +60,10 @@ class Run:
         """This run as the continuation of `saved`, with its seed and any further points of its."""
         pairs = {
             "the command": (saved.kind, self.kind),
-            **{key: (saved.settings.get(key), value) for key, value in self.settings.items()},
+            **{
+                key: (saved.settings.get(key, "default"), self.settings.get(key, "default"))
+                for key in {**saved.settings, **self.settings}
+            },
             "the seed": (saved.seed, saved.seed if self.seed is None else self.seed),
             **{
                 f"the point {name!r} at": (saved.points.get(name, where), where)

@@ -26,15 +26,17 @@ class Question:
 
     method: Asymptotic | Toys
     cl: float
+    quantiles: tuple[float, ...]
     both: bool
 
     def answer(self, model: Model, runner: Runner) -> Comparison | Limit:
         from sheltie.inference.limits import compare, limit
 
         if isinstance(self.method, Asymptotic):
-            return limit(model, self.method, cl=self.cl)
+            return limit(model, self.method, cl=self.cl, quantiles=self.quantiles)
+        verb = compare if self.both else limit
         method = replace(self.method, runner=runner)
-        return compare(model, method, cl=self.cl) if self.both else limit(model, method, cl=self.cl)
+        return verb(model, method, cl=self.cl, quantiles=self.quantiles)
 
 
 @dataclass(frozen=True)

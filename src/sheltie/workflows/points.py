@@ -15,6 +15,7 @@ from sheltie.formats.signals import number_or_none
 from sheltie.inference.methods import Asymptotic, Toys, check_between, choose_seed, require_method
 from sheltie.inference.runners import usable_cores
 from sheltie.model.point import Point
+from sheltie.results.limits import BAND
 from sheltie.results.points import PointResult, PointResults
 from sheltie.workflows.folder import PointFolder, Run, claim, other_model
 from sheltie.workflows.jobs import Job, Question
@@ -32,31 +33,31 @@ MAX_POINTS = 100_000
 def run_points(
     record: type[Results],
     points: Iterable[Point],
-    method: Asymptotic | Toys,
+    method: Asymptotic | Toys | None,
     *,
-    cl: float = 0.95,
-    compare: bool = True,
-    workers: int | None = None,
-    output: PathLike | None = None,
-    client: "Client | None" = None,
-    progress: Callable[[int, int], None] | None = None,
+    cl: float,
+    quantiles: Sequence[float],
+    compare: bool,
+    workers: int | None,
+    output: PathLike | None,
+    client: "Client | None",
+    progress: Callable[[int, int], None] | None,
 ) -> Results:
-    """The limits of each of `points`, or its error, as a `record` such as `Scan`.
+    """The limits of each of `points`, or its error, as a `record`. `scan` explains the options.
 
-    `Toys` give both limits, or without `compare` only their own. Each point's seed derives from
-    that of `method` and the point's name. Only as many models are in memory as are being worked
-    on. `workers` is the number of cores, by default that of `method` or else all; with a Dask
-    `client`, its cluster does the work. `output` is a folder to save to and continue from.
-    `progress` is called with the number of points done and the number in all.
+    Only as many models are in memory as are being worked on.
     """
+    method = Toys() if method is None else method
     labelled = _checked(points)
     _check_options(method, cl, workers)
+    band = _checked_quantiles(quantiles)
     toys = method if isinstance(method, Toys) else None
     settings = {
         "method": "asymptotic" if toys is None else "both" if compare else "toys",
         "statistic": method.statistic or "qtilde",
         "ensemble": method.ensemble,
         "cl": float(cl),
+        **({} if band == BAND else {"quantiles": list(band)}),
     }
     places = {point.name: point.coordinates for point in labelled}
     run, goal = Run(record.__name__.lower(), settings, seed_of(method), places), goal_of(method)
@@ -83,7 +84,7 @@ def run_points(
         jobs = [
             Job(
                 point,
-                Question(_seeded(method, run.seed, point.name), cl, compare),
+                Question(_seeded(method, run.seed, point.name), cl, band, compare),
                 PointFolder.of(folder, point.name) if folder else None,
             )
             for point in labelled
@@ -150,6 +151,15 @@ def _check_options(method: Asymptotic | Toys, cl: float, workers: int | None) ->
         raise InputError("q0 tests the background alone, so it gives no limits")
     if "n_toys" in goal_of(method):
         raise InputError("limits run to a precision: give max_toys instead of n_toys")
+
+
+def _checked_quantiles(quantiles: Sequence[float]) -> tuple[float, ...]:
+    given = list(quantiles) if isinstance(quantiles, Iterable) else [quantiles]
+    for quantile in given:
+        check_between("each quantile", quantile, 0, 1)
+    if len(given) != len(BAND) or sorted(given) != given or given[len(BAND) // 2] != 0.5:
+        raise InputError(f"the band needs five rising quantiles around 0.5, not {quantiles}")
+    return tuple(map(float, given))
 
 
 def _saved_results(

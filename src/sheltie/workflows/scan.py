@@ -1,11 +1,12 @@
 """The limits of a whole grid of signals."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from sheltie.formats.files import PathLike
 from sheltie.inference.methods import Asymptotic, Toys
 from sheltie.model.point import Point
+from sheltie.results.limits import BAND
 from sheltie.results.scans import Scan
 from sheltie.workflows.points import run_points
 
@@ -18,6 +19,7 @@ def scan(
     method: Asymptotic | Toys | None = None,
     *,
     cl: float = 0.95,
+    quantiles: Sequence[float] = BAND,
     compare: bool = True,
     workers: int | None = None,
     output: PathLike | None = None,
@@ -29,19 +31,24 @@ def scan(
     They come from `list_signals`, or are made with `Point`. One that fails keeps its error and
     does not stop the others; see `Scan.failed`.
 
-    `Toys`, the default `method`, give both limits, or without `compare` only their own. Each
-    point's seed derives from that of `method` and the point's name, so its result depends neither
-    on the other points nor on who computes it. `workers` is the number of cores; with a Dask
-    `client`, its cluster does the work. `output` is a folder to save to and continue from.
-    `progress` is called with the number of points done and the number in all.
+    Args:
+        method: `Toys()` by default. Each point's seed derives from its seed and the point's name,
+            so a result depends neither on the other points nor on who computes it.
+        cl, quantiles: As for `limit`. The middle quantile must be the median.
+        compare: Whether `Toys` give both limits, or only their own.
+        workers: The number of cores: by default that of `method`, or else all.
+        output: A folder to save to and continue from.
+        client: A Dask client, whose cluster then does the work.
+        progress: Called with the number of points done and the number in all.
 
     >>> scan(list_signals("histograms/search.yaml"), Toys(seed=1)).plot("limits.pdf")
     """
     return run_points(
         Scan,
         points,
-        Toys() if method is None else method,
+        method,
         cl=cl,
+        quantiles=quantiles,
         compare=compare,
         workers=workers,
         output=output,

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -12,6 +12,7 @@ from sheltie.formats.files import PathLike
 from sheltie.inference.methods import Asymptotic, Toys
 from sheltie.model import Model
 from sheltie.model.point import Point
+from sheltie.results.limits import BAND
 from sheltie.results.sweeps import Sweep
 from sheltie.workflows.points import MAX_POINTS, run_points
 
@@ -25,6 +26,7 @@ def sweep(
     method: Asymptotic | Toys | None = None,
     *,
     cl: float = 0.95,
+    quantiles: Sequence[float] = BAND,
     compare: bool = True,
     workers: int | None = None,
     output: PathLike | None = None,
@@ -35,13 +37,8 @@ def sweep(
 
     `variables` maps one or two labels to their values. `family` is called with one value of each,
     in that order, for every combination, and returns the model. A point that fails keeps its
-    error and does not stop the others.
-
-    `Toys`, the default `method`, give both limits, or without `compare` only their own. Each
-    point's seed derives from that of `method` and the point's values, so the result does not
-    depend on the other points or on who computes it. `workers` is the number of cores; with a
-    Dask `client`, its cluster does the work. `output` is a folder to save to and continue from.
-    `progress` is called with the number of points done and the number in all.
+    error and does not stop the others. The options are those of `scan`, and a point's name is made
+    of its labels and values.
 
     >>> sweep(lambda k: scale_systematics(model, k, "jes"), {"factor on jes": [0, 1, 2, 4]})
     """
@@ -56,8 +53,9 @@ def sweep(
     return run_points(
         Sweep,
         points,
-        Toys() if method is None else method,
+        method,
         cl=cl,
+        quantiles=quantiles,
         compare=compare,
         workers=workers,
         output=output,
