@@ -280,3 +280,19 @@ def test_a_line_above_the_rates_is_not_taken_for_free_text(load, line):
         with pytest.raises(InputError, match="must come below the rate line"):
             load(card)
     assert load(f"Without {line.split()[1]} for now\n{COUNTING}").notes == ()
+
+
+@pytest.mark.parametrize("ending", ["1 0,5", "1.0 free", "1 0 5"])
+def test_a_value_with_more_words_is_not_taken_for_a_constant_formula(load, ending):
+    with pytest.raises(InputError, match="line 7: expected a range"):
+        load(f"{COUNTING}k rateParam sr bkg {ending}")
+    model = load(f"{COUNTING}k rateParam sr bkg 2 * @0 a\na rateParam sr sig 1")
+    assert (background(model).yields[0], background(model).modifiers) == (8, (NormFactor("a"),))
+
+
+@pytest.mark.parametrize(
+    "lines", ["k rateParam * bkg 1\nk rateParam sr b* 1", "k lnN - 1.1\nk lnN 1.2 1.1"]
+)
+def test_a_name_that_acts_twice_on_a_process_gets_a_note(load, lines):
+    (note,) = load(COUNTING + lines).notes
+    assert "multiply their factors" in note and note.endswith("'k' on 'bkg' in 'sr'.")

@@ -88,6 +88,7 @@ class ChannelBuilder:
     def build(self, name: str, processes: Sequence[Process], label: str) -> Channel:
         """The channel that the card calls `name`, and the model `label`."""
         data = self._data(name)
+        self._note_repeats(processes)
         built = [entry for process in processes if (entry := self._template(process, data))]
         if not built:
             raise self.card.rate_place.error(f"no process has a yield in channel '{name}'")
@@ -146,8 +147,23 @@ class ChannelBuilder:
         errors = nominal.errors * sample.yields.sum() / nominal.values.sum()
         return Template(sample, errors, self._weight(process, sample))
 
+    def _note_repeats(self, processes: Sequence[Process]) -> None:
+        for process in processes:
+            lines = [f"the {line.kind} '{line.name}'" for line, _ in process.entries]
+            lines += [f"the rateParam '{line.name}'" for line in process.rate_params]
+            for line, count in Counter(lines).items():
+                if count > 1:
+                    self._note_once(
+                        "Lines that repeat a name for one process multiply their factors",
+                        f"{line} on {process.column}",
+                    )
+
+    def _note_once(self, rule: str, case: str) -> None:
+        # A card and its histograms come from one script, so the other cases are alike.
+        if not any(note.startswith(rule) for note in self.notes):
+            self.notes.append(f"{rule}; the first case is {case}.")
+
     def _note_rules(self, nominal: Histogram, process: Process) -> None:
-        # One note for each rule: the histograms of a card come from one script, and are alike.
         rules = {
             "Under- and overflow are left out": nominal.outside != 0,
             "Negative bins are set to zero, as in Combine": nominal.values.min() < 0,
@@ -156,8 +172,8 @@ class ChannelBuilder:
             ),
         }
         for rule, applies in rules.items():
-            if applies and not any(note.startswith(rule) for note in self.notes):
-                self.notes.append(f"{rule}; the first case is {nominal.name}.")
+            if applies:
+                self._note_once(rule, nominal.name)
 
     def _weight(self, process: Process, sample: Sample) -> float:
         options = process.statistics

@@ -14,6 +14,7 @@ from sheltie.formats.datacard.lines import Line, split_lines
 from sheltie.formats.files import naming
 from sheltie.formats.formulas import Product, parse_product
 from sheltie.formats.places import Place
+from sheltie.formats.signals import number_or_none
 from sheltie.model.names import suggest
 
 # Kinds of line that Combine has and that are not read, besides its other morphs (shape...).
@@ -92,7 +93,9 @@ def _read_rate_param(card: Card, line: Line) -> None:
         raise place.error("a rateParam from a RooWorkspace is not supported")
 
     value: float | Product
-    if rest and not rest[0].startswith("["):
+    # A number is an initial value, unless a formula goes on from it, as in "2 * @0 a".
+    is_value = number_or_none(first) is not None and not "".join(rest).startswith(("*", "/", "^"))
+    if rest and not rest[0].startswith("[") and not is_value:
         formula, *arguments = re.sub(r"\s*,\s*", ",", " ".join([first, *rest])).rsplit(" ", 1)
         with naming(place):
             value = parse_product(formula, "".join(arguments).split(","))
