@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from click.testing import CliRunner
@@ -35,6 +36,7 @@ def test_tables(run):
     text = run("--no-impacts", "--method", "asymptotic").stdout
     assert not any(words in text for words in ("Impacts", "toys", "fakes"))
     assert "blinded" in run("--blind").stderr
+    assert re.search(r"^mu +0 +fixed$", run("--mu", 0).stdout, re.MULTILINE)
 
 
 def test_all_plots_at_once(run, tmp_path):

@@ -23,6 +23,9 @@ from sheltie.results.fits import MOST_SCAN_POINTS
 @click.command("fit")
 @model_options()
 @click.option(
+    "--mu", type=float, metavar="MU", help="Hold the signal strength: 0 fits the background alone."
+)
+@click.option(
     "--interval",
     "intervals",
     metavar="NAME",
@@ -62,6 +65,7 @@ from sheltie.results.fits import MOST_SCAN_POINTS
 )
 def command(
     source: ModelOptions,
+    mu: float | None,
     intervals: tuple[str, ...],
     impacts: tuple[str, ...],
     no_impacts: bool,
@@ -86,6 +90,7 @@ def command(
         fit = sheltie.fit(
             model,
             method,
+            mu=mu,
             intervals=intervals or None,
             impacts=() if no_impacts else impacts or None,
             scan=scan and np.linspace(*scan),

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from sheltie.results.fits import ChannelYields, Estimate, Fit
+    from sheltie.results.fits import ChannelYields, Fit, FittedParameter
 
 KINDS = ("postfit", "prefit", "pulls", "correlations", "impacts", "scan")
 MOST_PULLS, MOST_CORRELATED, MOST_IMPACTS = 60, 20, 15
@@ -61,7 +61,7 @@ def _pulls(fit: "Fit") -> "Figure":
     return figure
 
 
-def _draw_pulls(axes: "Axes", parameters: Sequence["Estimate"]) -> None:
+def _draw_pulls(axes: "Axes", parameters: Sequence["FittedParameter"]) -> None:
     """One row for each parameter, from the top. Those without a constraint get no point."""
     pulls = np.array([p.pull for p in parameters], float)
     errors = np.array([p.constraint or 0 for p in parameters])

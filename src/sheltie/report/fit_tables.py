@@ -7,7 +7,7 @@ from sheltie.report.table import Cell, Formatted, Measured, Table
 from sheltie.report.text import signed
 
 if TYPE_CHECKING:
-    from sheltie.results.fits import Estimate, Fit, GoodnessOfFit, Yields
+    from sheltie.results.fits import Fit, FittedParameter, GoodnessOfFit, Yields
 
 MOST_PER_BIN = 20  # of more per-bin parameters, only the most pulled are listed
 MOST_IMPACTS = 10
@@ -74,12 +74,12 @@ def _parameter_table(fit: "Fit") -> Table:
     )
 
 
-def _sides(estimate: "Estimate") -> list[Cell]:
+def _sides(parameter: "FittedParameter") -> list[Cell]:
     """The interval's ends, measured from the value."""
-    if estimate.interval is None:
+    if parameter.interval is None:
         return ["", ""]
-    ends = ((estimate.interval.lower, -math.inf), (estimate.interval.upper, math.inf))
-    return [no_end if end is None else end - estimate.value for end, no_end in ends]
+    ends = ((parameter.interval.lower, -math.inf), (parameter.interval.upper, math.inf))
+    return [no_end if end is None else end - parameter.value for end, no_end in ends]
 
 
 def _impact_table(fit: "Fit") -> Table:

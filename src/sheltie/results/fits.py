@@ -37,7 +37,7 @@ class Interval:
 
 
 @dataclass(frozen=True)
-class Estimate:
+class FittedParameter:
     """One parameter after the fit.
 
     `error` comes from the curvature and `expected_error` from the expected information. The
@@ -137,22 +137,22 @@ class GoodnessOfFit:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Fit(Record):
-    """The best fit and its diagnostics. ``fit["mu"]`` is the `Estimate` of that name.
+    """The best fit and its diagnostics. ``fit["mu"]`` is the parameter of that name.
 
-    `impacts` are ranked from the largest. Without a signal there are none, and no `scan`. A
-    `blinded` fit is one to Asimov data, and has no `goodness_of_fit`.
+    `impacts` are ranked from the largest. Without a signal or with μ held there are none, and no
+    `scan`. A `blinded` fit is one to Asimov data, and has no `goodness_of_fit`.
     """
 
     poi: str | None
     blinded: bool
-    parameters: tuple[Estimate, ...]
+    parameters: tuple[FittedParameter, ...]
     goodness_of_fit: GoodnessOfFit | None
     scan: ProfileScan | None
     impacts: tuple[Impact, ...]
     channels: tuple[ChannelYields, ...]
     covariance: Covariance
 
-    def __getitem__(self, name: str) -> Estimate:
+    def __getitem__(self, name: str) -> FittedParameter:
         for parameter in self.parameters:
             if parameter.name == name:
                 return parameter

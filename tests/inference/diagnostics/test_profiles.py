@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import sheltie
-from sheltie import HistoSys, InputError, Setting, StatError
+from sheltie import HistoSys, InputError, NormFactor, Setting, StatError
 from sheltie.inference.diagnostics.best_fit import BestFit, best_fit, best_fit_from
 from sheltie.inference.diagnostics.curvature import curvature_at
 from sheltie.inference.diagnostics.profiles import Profiler
@@ -130,3 +130,22 @@ def test_choosing_what_is_worked_out():
 def test_bad_options_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         sheltie.fit(two_channels(), **options)
+
+
+@pytest.mark.parametrize("mu", [0, -1.5, 20])
+def test_a_fit_with_the_signal_held(mu):
+    """One bin with 30 events: the free background takes what the signal leaves."""
+    model = counting(1.0, 10.0, 30, NormFactor("k"))
+    held = sheltie.fit(model, mu=mu)
+    assert (held["mu"].value, held["mu"].status, held.scan, held.impacts) == (mu, "fixed", None, ())
+    assert (held["k"].value, held["k"].error) == pytest.approx((3 - mu / 10, 30**0.5 / 10), 1e-4)
+    assert (held.digest, held.channels[0].signals) == (model.digest, ("signal",))
+
+
+def test_the_fit_of_the_background_alone_lies_on_the_scan():
+    free, held = sheltie.fit(two_channels(), scan=[0]), sheltie.fit(two_channels(), mu=0)
+    rise = held.goodness_of_fit.statistic - free.goodness_of_fit.statistic
+    assert rise == pytest.approx(free.scan.statistic[0], abs=1e-4)
+    assert held.goodness_of_fit.ndof == free.goodness_of_fit.ndof + 1
+    with pytest.raises(InputError, match="μ is held"):
+        sheltie.fit(two_channels(), mu=0, impacts="jes")

@@ -274,3 +274,15 @@ def test_with_many_parameters_the_chi2_is_finite_and_stable(corpus, files, chann
     reordered = replace(model, channels=model.channels[::-1])
     for other in (nudged, reordered):
         assert asymptotic(other, drop=channel).chi2 == pytest.approx(result.chi2, rel=1e-3)
+
+
+def test_a_chi2_that_few_events_inflate_comes_with_the_true_rise():
+    """A control region pins k at 1. Alone, a bin with 4 events for 0.5 expected gives k = 8."""
+    channels = [
+        Channel(name, [Sample("background", [mean], [NormFactor("k")])], [n])
+        for name, mean, n in (("CR", 1e6, 1e6), ("SR", 0.5, 4))
+    ]
+    result = asymptotic(Model(channels), drop="CR")
+    rise = 2 * (0.5 - 4 + 4 * np.log(8))
+    assert result.chi2 == pytest.approx((4 - 0.5) ** 2 / 0.5, rel=1e-3)
+    assert f"(it rises by {rise:.1f}, not 24.5)" in result.notes[-1]

@@ -1,14 +1,15 @@
 """The fit to the data with every parameter free, and μ of either sign."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from sheltie.engine import Fitter, Likelihood, fit_with_restarts
 from sheltie.errors import ComputationError
 from sheltie.inference.notes import notes_on_yields
-from sheltie.model import Array, Model
+from sheltie.model import Array, Model, Setting
 from sheltie.model.model import require_model
 from sheltie.model.validation import NO_EVENTS
 
@@ -56,6 +57,17 @@ def free_fitter(model: Model, *, keep_fixed: bool = False) -> Fitter:
     """A fitter of `model` that leaves μ, if there is one, without bounds."""
     require_model(model)
     return Fitter(Likelihood(model, keep_fixed=keep_fixed), (-math.inf, math.inf))
+
+
+def holding(model: Model, values: Mapping[str, float]) -> Model:
+    """`model` with parameters fixed at `values`. If μ is among them, it has no signal left."""
+    unbounded = (-math.inf, math.inf)
+    settings = [
+        Setting(name, init=value, fixed=True, bounds=unbounded if name == model.poi else None)
+        for name, value in values.items()
+    ]
+    poi = None if model.poi in values else model.poi
+    return replace(model, poi=poi, settings=(*model.settings, *settings))
 
 
 def best_fit(model: Model, label: str = "the data") -> BestFit:

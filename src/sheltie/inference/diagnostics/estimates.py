@@ -7,7 +7,7 @@ import numpy as np
 
 from sheltie.inference.diagnostics.profiles import Crossings, Profiler
 from sheltie.model import Array, Gaussian, Model, Poisson
-from sheltie.results.fits import Covariance, Estimate, Impact, Interval, ProfileScan
+from sheltie.results.fits import Covariance, FittedParameter, Impact, Interval, ProfileScan
 
 SCAN_POINTS, SCAN_SIGMAS = 41, 3
 LARGEST_MATRIX = 500  # parameters in the covariance of a record
@@ -43,7 +43,9 @@ def profile_intervals(profiler: Profiler, indices: Array) -> dict[int, Interval]
     return dict(zip(indices.tolist(), _intervals(ends), strict=True))
 
 
-def estimates(profiler: Profiler, intervals: dict[int, Interval]) -> Iterator[Estimate]:
+def fitted_parameters(
+    profiler: Profiler, intervals: dict[int, Interval]
+) -> Iterator[FittedParameter]:
     """One for each of the model's parameters."""
     likelihood, curvature = profiler.best.likelihood, profiler.curvature
     constraints, fitted = Constraints.of(likelihood.model), set(likelihood.fitted.tolist())
@@ -54,7 +56,7 @@ def estimates(profiler: Profiler, intervals: dict[int, Interval]) -> Iterator[Es
         if index in fitted and not curvature.has_error[index]:
             error, expected = _longer_side(interval, value), None
         centre, width = float(constraints.centre[index]), float(constraints.width[index])
-        yield Estimate(
+        yield FittedParameter(
             name=parameter.name,
             value=value,
             error=error,

@@ -7,8 +7,8 @@ import numpy as np
 
 from sheltie.blas import one_blas_thread
 from sheltie.errors import InputError
-from sheltie.inference.diagnostics import estimates as estimate
-from sheltie.inference.diagnostics.best_fit import BestFit, best_fit, best_fit_from
+from sheltie.inference.diagnostics import estimates
+from sheltie.inference.diagnostics.best_fit import BestFit, best_fit, best_fit_from, holding
 from sheltie.inference.diagnostics.covariance import FactoredCovariance
 from sheltie.inference.diagnostics.curvature import curvature_at
 from sheltie.inference.diagnostics.goodness import goodness_of_fit, notes_on_goodness, toy_tail
@@ -35,6 +35,7 @@ def fit(
     model: Model,
     method: Asymptotic | Toys | None = None,
     *,
+    mu: float | None = None,
     intervals: Names | None = None,
     impacts: Names | None = None,
     scan: Sequence[float] | Array | None = None,
@@ -45,6 +46,7 @@ def fit(
     Args:
         method: With `Toys`, the goodness of fit also gets a p-value from `n_toys` toys, by
             default 1,000.
+        mu: Hold μ at this value; 0 gives the fit of the background alone.
         intervals: Names or globs of parameters that get a profile-likelihood interval, beside μ
             and those without a curvature. The default is the free normalisations.
         impacts: Names or globs of parameters whose impact on μ is wanted; ``()`` for none. The
@@ -57,11 +59,16 @@ def fit(
     """
     require_model(model)
     toys = _checked_toys(method)
-    wanted = (_select(model, intervals), _select(model, impacts), _checked_scan(model, scan))
-    if model.poi is None and impacts:
-        raise InputError("the model has no signal, so there are no impacts on μ")
+    if model.poi is None and mu is not None:
+        raise InputError("the model has no signal, so there is no μ to hold")
+    mu = None if mu is None else float(finite_numbers(mu, "mu", 1)[0])
+    fitted = model if mu is None or model.poi is None else holding(model, {model.poi: mu})
+    wanted = (_select(model, intervals), _select(model, impacts), _checked_scan(scan))
+    if fitted.poi is None and any(given is not None and len(given) for given in wanted[1:]):
+        reason = "the model has no signal" if mu is None else "μ is held"
+        raise InputError(f"{reason}, so there is no scan of μ and no impact on it")
 
-    best = best_fit(model)
+    best = best_fit(fitted)
     for refits in range(MOST_REFITS + 1):
         profiler = Profiler(best, curvature_at(best))
         profiled = _profile(profiler, *wanted)
@@ -69,7 +76,7 @@ def fit(
             break
         best = best_fit_from(best.fitter, profiler.lower_point)
 
-    covariance = estimate.covariance(profiler)
+    covariance = estimates.covariance(profiler)
     notes = [*best.notes, *notes_on_fit(profiler, profiled["parameters"], covariance, refits)]
     n_impacts, n_nuisances = len(profiled["impacts"]), len(best.likelihood.fitted) - 1
     if impacts is None and 0 < n_impacts < n_nuisances:
@@ -88,6 +95,7 @@ def fit(
         digest=model.digest,
         settings={
             "poi": model.poi,
+            "mu": mu,
             "n_toys": n_toys,
             "intervals": _as_list(intervals),
             "impacts": _as_list(impacts),
@@ -96,7 +104,7 @@ def fit(
         poi=model.poi,
         blinded=model.blinded,
         goodness_of_fit=goodness,
-        channels=tuple(_channels(best, profiler.curvature.observed)),
+        channels=tuple(_channels(best, profiler.curvature.observed, model.poi)),
         covariance=covariance,
         **profiled,
     )
@@ -115,19 +123,19 @@ def _profile(
         intervals = np.intersect1d(free, fitted)[:MOST_INTERVALS]
     without_error = fitted[~curvature.has_error[fitted]][:MOST_INTERVALS]
     chosen = np.intersect1d([*intervals, *without_error, -1 if poi is None else poi], fitted)
-    found = estimate.profile_intervals(profiler, chosen.astype(int))
-    parameters = tuple(estimate.estimates(profiler, found))
+    found = estimates.profile_intervals(profiler, chosen.astype(int))
+    parameters = tuple(estimates.fitted_parameters(profiler, found))
     if poi is None:
         return {"parameters": parameters, "scan": None, "impacts": ()}
 
-    scan = estimate.profile_scan(profiler, poi, mus) if mus is None or len(mus) else None
+    scan = estimates.profile_scan(profiler, poi, mus) if mus is None or len(mus) else None
     ranked = np.setdiff1d(fitted if impacts is None else np.intersect1d(impacts, fitted), poi)
     if impacts is None and profiler.is_large:
         ranked = _most_correlated(profiler, poi, ranked)
     if curvature.is_undetermined[poi]:
         ranked = ranked[:0]
     errors = np.array([parameters[k].error or profiler.widths[k] for k in ranked])
-    changes = estimate.impacts(profiler, poi, ranked, errors)
+    changes = estimates.impacts(profiler, poi, ranked, errors)
     return {"parameters": parameters, "scan": scan, "impacts": tuple(changes)}
 
 
@@ -140,10 +148,12 @@ def _most_correlated(profiler: Profiler, poi: int, nuisances: Array) -> Array:
     return np.append(ranked[~is_per_bin][:MOST_IMPACTS], ranked[is_per_bin][:MOST_PER_BIN_IMPACTS])
 
 
-def _channels(best: BestFit, covariance: FactoredCovariance) -> Iterator[ChannelYields]:
+def _channels(
+    best: BestFit, covariance: FactoredCovariance, poi: str | None
+) -> Iterator[ChannelYields]:
     """Before the fit, parameters are independent, and free ones have no uncertainty."""
     likelihood, model = best.likelihood, best.likelihood.model
-    prior = FactoredCovariance.diagonal(covariance.layout, estimate.Constraints.of(model).width)
+    prior = FactoredCovariance.diagonal(covariance.layout, estimates.Constraints.of(model).width)
     before = predictions(likelihood, likelihood.nominal, prior)
     after = predictions(likelihood, best.point, covariance)
     for channel, prefit, postfit in zip(model.channels, before, after, strict=True):
@@ -155,7 +165,7 @@ def _channels(best: BestFit, covariance: FactoredCovariance) -> Iterator[Channel
             signals=tuple(
                 sample.name
                 for sample in channel.samples
-                if any(isinstance(m, NormFactor) and m.name == model.poi for m in sample.modifiers)
+                if any(isinstance(m, NormFactor) and m.name == poi for m in sample.modifiers)
             ),
             prefit=prefit,
             postfit=postfit,
@@ -174,12 +184,10 @@ def _checked_toys(method: Method | None) -> Toys | None:
     return method if isinstance(method, Toys) else None
 
 
-def _checked_scan(model: Model, scan: Sequence[float] | Array | None) -> Array | None:
+def _checked_scan(scan: Sequence[float] | Array | None) -> Array | None:
     if scan is None:
         return None
     mus = np.unique(finite_numbers(scan, "the scan"))
-    if len(mus) and model.poi is None:
-        raise InputError("the model has no signal, so there is no μ to scan")
     if len(mus) > MOST_SCAN_POINTS:
         raise InputError(f"the scan has {len(mus):,} points; the limit is {MOST_SCAN_POINTS:,}")
     return mus

@@ -7,13 +7,13 @@ import numpy as np
 from sheltie.inference.diagnostics.best_fit import floored_bins
 from sheltie.inference.diagnostics.profiles import Profiler
 from sheltie.lists import quoted
-from sheltie.results.fits import Covariance, Estimate
+from sheltie.results.fits import Covariance, FittedParameter
 
 LOPSIDED = 1.5  # a side of μ's interval that differs from its error by this factor earns a note
 
 
 def notes_on_fit(
-    profiler: Profiler, parameters: Sequence[Estimate], covariance: Covariance, refits: int
+    profiler: Profiler, parameters: Sequence[FittedParameter], covariance: Covariance, refits: int
 ) -> Iterator[str]:
     """Notes on parameters without a proper curvature, on failed fits, and on further minima."""
     best, curvature = profiler.best, profiler.curvature
@@ -75,7 +75,7 @@ def notes_on_fit(
         )
 
 
-def _notes_on_signal(mu: Estimate) -> Iterator[str]:
+def _notes_on_signal(mu: FittedParameter) -> Iterator[str]:
     if mu.status == "undetermined":
         yield f"'{mu.name}' has no unique best fit, so no impacts on it are given."
     elif (

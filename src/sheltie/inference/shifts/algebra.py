@@ -115,29 +115,29 @@ def independent_shift(first: Estimate, second: Estimate, *, tolerance: float = 0
 def extension_shift(
     extended: Estimate,
     restricted: Estimate,
-    fixed: Mapping[str, float],
+    restrict: Mapping[str, float],
     *,
     tolerance: float = 0.0,
 ) -> Shift:
     """The shift `extended` − `restricted` between two models fitted to the same data.
 
-    The restricted model holds the further parameters at the values in `fixed`. The covariance is
+    The restricted model holds the further parameters at the values in `restrict`. The covariance is
     C_extended − C_restricted, with zeros in the latter for those parameters (Eq. 29), and has
     one direction for each. The χ² is Eq. 26's estimate of Wilks' statistic, −2 Δ ln L.
     """
-    if not fixed or sorted([*restricted.names, *fixed]) != sorted(extended.names):
+    if not restrict or sorted([*restricted.names, *restrict]) != sorted(extended.names):
         raise InputError(
-            "the extended fit must have the parameters of the restricted one, and those in `fixed`"
+            "the extended fit must have the restricted one's parameters and those in `restrict`"
         )
     held = Estimate(
-        np.append(restricted.values, as_numbers(list(fixed.values()), "the fixed values")),
-        np.pad(restricted.covariance, (0, len(fixed))),
-        [*restricted.names, *fixed],
+        np.append(restricted.values, as_numbers(list(restrict.values()), "the restricted values")),
+        np.pad(restricted.covariance, (0, len(restrict))),
+        [*restricted.names, *restrict],
     ).select(extended.names)
     check_fraction("tolerance", tolerance)
     extra = _tolerance_term(extended, held, tolerance)
     # Only the further parameters enter Eq. 26, so mismatched covariances cannot spoil the χ².
-    rows = np.eye(len(extended.names))[extended.positions(list(fixed))]
+    rows = np.eye(len(extended.names))[extended.positions(list(restrict))]
     further = rows @ extended.covariance @ rows.T
     projection = find_directions(further + rows @ extra @ rows.T, further).projection @ rows
     vectors = projection @ (extended.covariance + extra)

@@ -1,7 +1,6 @@
 """A binned model against the same with some parameters held: the paper's appendix."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from numbers import Real
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from sheltie.blas import one_blas_thread
 from sheltie.engine import Fits
 from sheltie.errors import InputError
-from sheltie.inference.diagnostics.best_fit import BestFit, best_fit, free_fitter
+from sheltie.inference.diagnostics.best_fit import BestFit, best_fit, free_fitter, holding
 from sheltie.inference.methods import Asymptotic, Toys
 from sheltie.inference.shifts import calibration as toys
 from sheltie.inference.shifts.algebra import chi2_tail, extension_shift
@@ -19,7 +18,7 @@ from sheltie.inference.shifts.selection import bins_in_use
 from sheltie.inference.shifts.subset import cautions_on, estimate_of, names_of, on_bounds
 from sheltie.inference.toy_run import Progress
 from sheltie.lists import quoted
-from sheltie.model import Array, Model, Setting
+from sheltie.model import Array, Model
 from sheltie.model.names import suggest
 from sheltie.results.shifts import ExtensionShift, Wilks
 from sheltie.results.tails import AsymptoticTail
@@ -103,15 +102,11 @@ class _Pair:
         check_size(likelihood)
         self.fixed = _fixed_values(model, names_of(likelihood, likelihood.fitted), restrict)
         self.is_held = np.isin(names_of(likelihood, likelihood.fitted), list(self.fixed))
-        settings = []
         for p in likelihood.fitted[self.is_held]:
-            name, bounds = model.parameters[p].name, (fitter.lower[p], fitter.upper[p])
-            if not bounds[0] <= self.fixed[name] <= bounds[1]:
-                raise InputError(f"'{name}' must lie between {bounds[0]:g} and {bounds[1]:g}")
-            settings.append(Setting(name, init=self.fixed[name], bounds=bounds, fixed=True))
-        poi = None if model.poi in self.fixed else model.poi
-        restricted = replace(model, poi=poi, settings=(*model.settings, *settings))
-        self.restricted = best_fit(restricted, "the restricted model")
+            name, low, high = model.parameters[p].name, fitter.lower[p], fitter.upper[p]
+            if not low <= self.fixed[name] <= high:
+                raise InputError(f"'{name}' must lie between {low:g} and {high:g}")
+        self.restricted = best_fit(holding(model, self.fixed), "the restricted model")
         # A held parameter's constraint is no term of the restricted likelihood, where it would be
         # constant. So that has fewer columns of data, and deviances are taken from the extended.
         column = {p: likelihood.n_bins + k for k, p in enumerate(likelihood.constrained)}

@@ -91,8 +91,9 @@ class Subset:
         likelihood, information = self.fit.likelihood, self.information.of(~self.is_dropped)
         rise = likelihood.deviance(likelihood.observed, self.full.point) - self.fit.deviance
         shift = (self.fit.point - self.full.point)[likelihood.fitted]
-        if self.ndof and abs(shift @ information.matrix @ shift - rise) > 1 + NOT_QUADRATIC * rise:
-            yield "the likelihood is far from quadratic"
+        parabola = shift @ information.matrix @ shift
+        if self.ndof and abs(parabola - rise) > 1 + NOT_QUADRATIC * rise:
+            yield f"−2 ln L is far from quadratic (it rises by {rise:.1f}, not {parabola:.1f})"
 
 
 def cautions_on(fit: BestFit, bins: Array) -> Iterator[str]:
