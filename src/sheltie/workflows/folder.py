@@ -149,7 +149,7 @@ def claim(path: PathLike, wanted: Run) -> Iterator[tuple[Path, Run]]:
             is_new = not (folder / RUN_FILE).exists()
             if is_new and any(not entry.name.startswith(".") for entry in folder.iterdir()):
                 raise InputError(f"{folder}: it is not empty, and holds no saved run. {ELSEWHERE}")
-            stack.enter_context(FileLock(folder / LOCK_FILE, blocking=False))
+            stack.enter_context(FileLock(folder / LOCK_FILE, timeout=0))
             for leftover in folder.glob("points/**/.*.partial.*"):
                 leftover.unlink()
         except Timeout:
