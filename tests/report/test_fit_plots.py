@@ -64,3 +64,11 @@ def test_what_cannot_be_drawn_is_refused(result):
         result.plot(channels=["SR"])
     with pytest.raises(InputError, match="no pulls"):
         sheltie.fit(counting(5, 10, 12)).plot(kind="pulls")
+
+
+def test_a_signal_held_at_zero_has_no_yield_and_no_layer():
+    held = sheltie.fit(two_channels(), mu=0)
+    signal = held.channels[0].postfit.samples["signal"]
+    assert (signal.sum, signal.sum_error) == (0, 0)
+    labels = [text.get_text() for text in held.plot().legends[0].get_texts()]
+    assert labels == ["data", "uncertainty", "top", "fakes", "other"]

@@ -74,10 +74,11 @@ def draw_stacks(
         for axes in figure.axes
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
+    # The legend lists the layers as they are stacked, though a panel may lack some.
+    layers = [label for label, _, _ in groups]
+    order = [label for label in dict.fromkeys([*layers, *entries]) if label in entries][::-1]
     title = "After the fit" if is_fitted else "Before the fit"
-    figure.legend(
-        [*entries.values()][::-1], [*entries][::-1], loc="outside right upper", title=title
-    )
+    figure.legend([entries[k] for k in order], order, loc="outside right upper", title=title)
     return figure
 
 

@@ -14,6 +14,7 @@ from sheltie.results.fits import Prediction, Yields
 
 STEP = 1e-3  # standard deviations
 BATCH_NUMBERS = 1_000_000
+NOTHING = 1e-40  # the engine leaves less than this of a yield whose factor is zero
 
 
 def yields(
@@ -42,7 +43,7 @@ def yields(
     return {
         channel.name: {s.name: row for s, row in zip(channel.samples, cells, strict=True)}
         for channel, cells in zip(
-            model.channels, _by_channel(model, likelihood.cell_yields(point)), strict=True
+            model.channels, _by_channel(model, _cell_yields(likelihood, point)), strict=True
         )
     }
 
@@ -65,7 +66,7 @@ def predictions(
 ) -> list[Prediction]:
     """For each channel its yields at `point`, with errors √(J C Jᵀ) by linear propagation."""
     model = likelihood.model
-    central = [_with_total(cells) for cells in _by_channel(model, likelihood.cell_yields(point))]
+    central = [_with_total(cells) for cells in _by_channel(model, _cell_yields(likelihood, point))]
     of_bins = [np.zeros(table.shape) for table in central]
     of_sums = [np.zeros(len(table)) for table in central]
     for directions, is_local in ((covariance.factor.T, False), (covariance.local_directions, True)):
@@ -88,12 +89,17 @@ def predictions(
     return results
 
 
+def _cell_yields(likelihood: Likelihood, points: Array) -> Array:
+    cells = likelihood.cell_yields(points)
+    return np.where(np.abs(cells) < NOTHING, 0.0, cells)
+
+
 def _slopes(likelihood: Likelihood, point: Array, directions: Array) -> Iterator[Array]:
     """The change of the cells' yields along each direction, in batches [direction, cell]."""
     size = max(BATCH_NUMBERS // len(likelihood.cell_bins), 8)
     for first in range(0, len(directions), size):
         steps = STEP * directions[first : first + size]
-        above, below = (likelihood.cell_yields(point + side * steps) for side in (1, -1))
+        above, below = (_cell_yields(likelihood, point + side * steps) for side in (1, -1))
         yield (above - below) / (2 * STEP)
 
 
