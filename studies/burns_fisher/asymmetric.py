@@ -19,7 +19,7 @@ def up_varied(setup, percent):
 def morph(up, down, pulls):
     """The change of the background in per cent, as the likelihood has it."""
     model = sheltie.rebin(COLLIE.model([COLLIE.rate("rate", up, down)]), 1)
-    yields = [sheltie.inject(model.fix("rate", pull), 0).data[0] for pull in pulls]
+    yields = [sheltie.yields(model, {"rate": pull})["SR"]["background"][0] for pull in pulls]
     return 100 * (np.array(yields) / model.data[0] - 1)
 
 

@@ -1,6 +1,7 @@
 """Run the studies of Burns and Fisher, and draw their figures. See docs/burns-fisher.md.
 
-A full run saves as it goes, in build/burns_fisher. Run again, it computes only what is missing.
+A full run saves as it goes, in build/burns_fisher. Run again, it computes only what is missing,
+so delete that folder to see the effect of a change to sheltie.
 """
 
 import argparse
