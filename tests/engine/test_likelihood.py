@@ -143,6 +143,12 @@ def test_a_floored_sample_is_scaled_back_to_its_integral():
     assert likelihood.yields(np.array([2.0])) == pytest.approx([10, 0], abs=1e-4)
 
 
+def test_a_renormalised_sample_cannot_be_morphed_away():
+    likelihood = one_sample([8.0, 2.0], HistoSys("a", [12, 8], [4.5, 0.5]), floor="renormalise")
+    found = likelihood.yields(np.array([[1.0], [-1.0], [-5.0]]))
+    assert found == pytest.approx(np.array([[6, 4], [9, 1], [10, 0]]), abs=1e-4)
+
+
 def test_a_statistical_shift_follows_the_rates():
     samples = [
         Sample("s", [4], [NormFactor("mu"), StatShift("x", [2])]),

@@ -16,38 +16,47 @@ from sheltie.model import Array
 NOTICEABLE_BEND = 0.05  # a curvature of D, across a cell's whole scale
 
 
-@kernel
-def compute_gradient(t: Tables, s: State) -> None:
-    """∂D/∂θ = Σ_b ∂D/∂ν_b × ∂ν_b/∂θ plus the constraint's slope, for all θ in one pass."""
-    for p in range(len(s.gradient)):
+@inlined
+def clear_gradient(t: Tables, s: State, is_profiling: bool) -> None:
+    """Start the sums that make up the gradient."""
+    for p in range(t.n_searched if is_profiling else len(s.gradient)):
         s.gradient[p] = 0.0
     for k in range(len(t.curves)):
         s.even_pull[k] = 0.0
-    for k in range(len(t.constraints)):
-        s.gradient[t.constraints[k].parameter] = s.residual[len(t.exposure) + k]
-    for k in range(len(t.links)):
-        s.gradient[t.links[k].parameter] += s.residual[t.links[k].bin] * s.by_link[k]
-
     for k in range(len(t.samples)):
-        sample = t.samples[k]
-        first_bin, first_cell = sample.first_bin, sample.first_cell
-        pull = 0.0
-        if sample.first_power < sample.rate_stop:
-            for i in range(sample.n_bins):
-                pull += s.residual[first_bin + i] * s.by_rate[first_cell + i]
-        s.rate_pull[k] = pull
-        for r in range(sample.first_power, sample.rate_stop):
-            s.gradient[t.rates[r].parameter] += pull * s.log_slope[r]
+        s.rate_pull[k] = 0.0
 
-        if sample.first_morph < sample.morph_stop:
-            for i in range(sample.n_bins):
+
+@inlined
+def add_strip_gradient(t: Tables, s: State, strip: Any, is_profiling: bool) -> None:
+    """∂D/∂θ += Σ_b ∂D/∂ν_b × ∂ν_b/∂θ. What acts through F or e(θ) waits in their pulls."""
+    for k in range(strip.first_link, strip.first_profiled if is_profiling else strip.link_stop):
+        s.gradient[t.links[k].parameter] += s.residual[t.links[k].bin] * s.by_link[k]
+    for k in range(strip.first_piece, strip.piece_stop):
+        piece = t.pieces[k]
+        first_bin, first_cell = piece.first_bin, piece.first_cell
+        pull = s.rate_pull[piece.sample]
+        for i in range(piece.n_bins):
+            pull += s.residual[first_bin + i] * s.by_rate[first_cell + i]
+        s.rate_pull[piece.sample] = pull
+
+        if piece.first_morph < piece.morph_stop:
+            for i in range(piece.n_bins):
                 s.cell_pull[first_cell + i] = s.residual[first_bin + i] * s.by_shift[first_cell + i]
-        for m in range(sample.first_morph, sample.morph_stop):
+        for m in range(piece.first_morph, piece.morph_stop):
             morph = t.morphs[m]
             odd, even = morph_overlap(t, morph, s.cell_pull)
             s.gradient[morph.parameter] += odd
             s.even_pull[morph.curve] += even
 
+
+@inlined
+def add_rate_gradient(t: Tables, s: State) -> None:
+    """∂D/∂θ += Σ ∂D/∂ ln F × ∂ ln F/∂θ + Σ ∂D/∂e × e′(θ), after the last strip."""
+    for k in range(len(t.samples)):
+        pull = s.rate_pull[k]
+        for r in range(t.samples[k].first_power, t.samples[k].rate_stop):
+            s.gradient[t.rates[r].parameter] += pull * s.log_slope[r]
     for k in range(len(t.curves)):
         s.gradient[t.curves[k].parameter] += s.even_pull[k] * s.even[k, 1]
 
@@ -63,22 +72,23 @@ def _shift_slope(t: Tables, s: State, morph: Any, i: Any) -> Lanes:
 def compute_jacobian(t: Tables, s: State, m: Metric) -> None:
     """Fill `m.rows` and `m.local` with J = ∂ν/∂θ."""
     jacobian = m.rows if in_bin_space(t) else m.rows.T
-    for k in range(len(m.local)):
-        m.local[k] = s.by_link[k]
     for b in range(len(m.weight)):
         for p in range(t.n_shared):
             jacobian[b, p] = 0.0
-    for k in range(t.n_fitted - t.n_shared, len(t.links)):
-        if t.links[k].parameter < t.n_shared:
-            jacobian[t.links[k].bin, t.links[k].parameter] += s.by_link[k]
-    for sample in t.samples:
-        first_bin, first_cell = sample.first_bin, sample.first_cell
+    for k in range(len(t.links)):
+        p = t.links[k].parameter
+        if p < t.n_shared:
+            jacobian[t.links[k].bin, p] += s.by_link[k]
+        elif p < t.n_fitted:
+            m.local[p - t.n_shared] = s.by_link[k]
+    for piece in t.pieces:
+        first_bin, first_cell, sample = piece.first_bin, piece.first_cell, t.samples[piece.sample]
         for r in range(sample.first_power, sample.rate_stop):
             p, log_slope = t.rates[r].parameter, s.log_slope[r]
             if p < t.n_shared:
-                for i in range(sample.n_bins):
+                for i in range(piece.n_bins):
                     jacobian[first_bin + i, p] += s.by_rate[first_cell + i] * log_slope
-        for k in range(sample.first_morph, sample.morph_stop):
+        for k in range(piece.first_morph, piece.morph_stop):
             morph = t.morphs[k]
             p = morph.parameter
             if p < t.n_shared:
@@ -91,16 +101,16 @@ def compute_jacobian(t: Tables, s: State, m: Metric) -> None:
 def add_floor_curvature(t: Tables, s: State, m: Metric, softness: float) -> None:
     """Give a spare row of J and w to each cell that is in the bend of its floor.
 
-    Its J is ∂template/∂θ, and its w is ∂D/∂ν × ∂²ν/∂template². Follows `compute_gradient`.
+    Its J is ∂template/∂θ, and its w is ∂D/∂ν × ∂²ν/∂template². Follows the gradient.
     """
     n_bins, jacobian = len(t.exposure), m.rows if in_bin_space(t) else m.rows.T
     for k in range(t.n_spare):
         m.weight[n_bins + k] = 0.0
     n_used = spread(0.0)
-    for sample in t.samples:
-        if sample.floor == NO_FLOOR or sample.first_morph == sample.morph_stop:
+    for piece in t.pieces:
+        if piece.floor == NO_FLOOR or piece.first_morph == piece.morph_stop:
             continue
-        for c in range(sample.first_cell, sample.first_cell + sample.n_bins):
+        for c in range(piece.first_cell, piece.first_cell + piece.n_bins):
             # For `soft_floor` with the value y < 0, f″/f′ = 2 (ε + y)/ε².
             floored, epsilon = s.template[c], softness * t.cell_scale[c]
             weight = s.cell_pull[c] * (epsilon + floored) * (2 / epsilon**2)
@@ -112,7 +122,7 @@ def add_floor_curvature(t: Tables, s: State, m: Metric, softness: float) -> None
                 if not any_lane(takes_row):
                     continue
                 m.weight[n_bins + k] += where(takes_row, weight, 0.0)
-                for morph in t.morphs[sample.first_morph : sample.morph_stop]:
+                for morph in t.morphs[piece.first_morph : piece.morph_stop]:
                     i = np.int64(c) - np.int64(morph.first_cell)
                     if 0 <= i < morph.n_cells and morph.parameter < t.n_shared:
                         slope = _shift_slope(t, s, morph, i)
@@ -122,7 +132,7 @@ def add_floor_curvature(t: Tables, s: State, m: Metric, softness: float) -> None
 
 @kernel
 def add_own_curvature(t: Tables, s: State, diagonal: Array) -> None:
-    """diagonal[p] += Σ_b ∂D/∂ν_b × ∂²ν_b/∂θ_p², term by term. Follows `compute_gradient`."""
+    """diagonal[p] += Σ_b ∂D/∂ν_b × ∂²ν_b/∂θ_p², term by term. Follows the gradient."""
     for k in range(len(t.curves)):
         if t.curves[k].parameter < t.n_shared:
             diagonal[t.curves[k].parameter] += s.even_pull[k] * s.even[k, 2]

@@ -4,25 +4,27 @@ Unlike ln L itself, its terms are small near a good fit, so nothing is lost to r
 10¹¹ events.
 """
 
+from typing import Any
+
 from sheltie.engine.curves import soft_floor
-from sheltie.engine.elementary import log
-from sheltie.engine.jit import inlined, kernel
-from sheltie.engine.lanes import Lanes, any_lane, where
+from sheltie.engine.elementary import log_ratio
+from sheltie.engine.jit import inlined
+from sheltie.engine.lanes import Lanes, Mask, any_lane, spread, where
 from sheltie.engine.scratch import State
 from sheltie.engine.tables import Tables
 from sheltie.model.validation import NO_EVENTS
 
 # Where ν/n is below this, D goes on as a straight line, which leads a fit back to positive yields.
 LOWEST_RATIO = 1e-12
+FLOORED = -1e-3  # events; a yield below this lies beyond the bend of the floor
 
 
 @inlined
 def poisson_deviance(n: Lanes, mean: Lanes, softness: float) -> tuple[Lanes, Lanes]:
     """2 (ν − n + n ln(n/ν)) and its slope in ν. Without events, ν is floored at zero."""
     positive = max(mean, LOWEST_RATIO * n)
-    ratio = n / positive
-    # Written in the ratio alone, so that its rounding error cancels between the terms.
-    value, slope = mean * (1.0 - ratio) + positive * ratio * log(ratio), 1.0 - ratio
+    slope = 1.0 - n / positive
+    value = (positive - n) + slope * (mean - positive) + n * log_ratio(n, positive)
     is_empty = n < NO_EVENTS
     value, slope = where(is_empty, mean, value), where(is_empty, 1.0, slope)
     if any_lane(is_empty & (mean < 0.0)):
@@ -43,29 +45,29 @@ def poisson_curvature(n: Lanes, mean: Lanes, softness: float) -> Lanes:
     return 2.0 * where(n < NO_EVENTS, soft_floor(mean, softness)[2], curvature)
 
 
-@kernel
-def compute_deviance(t: Tables, s: State, softness: float) -> Lanes:
-    """D from `s.yields`, `s.theta` and `s.data`. Fills `s.residual`."""
-    n_bins = len(t.exposure)
-    total = 0.0
-    for b in range(n_bins):
+@inlined
+def strip_deviance(t: Tables, s: State, strip: Any, softness: float) -> tuple[Lanes, Mask]:
+    """D of a strip's bins, and whether one of them is floored. Fills `s.residual`."""
+    total, lowest = 0.0, spread(0.0)
+    for b in range(strip.first_bin, strip.bin_stop):
         exposure = t.exposure[b]
         if exposure == 0:
             s.residual[b] = 0.0
             continue
-        value, slope = poisson_deviance(s.data[b], exposure * s.yields[b], softness)
-        total += value
+        mean = exposure * s.yields[b]
+        value, slope = poisson_deviance(s.data[b], mean, softness)
+        total, lowest = total + value, min(lowest, mean)
         s.residual[b] = exposure * slope
-    for k in range(len(t.constraints)):
-        weight = t.constraints[k].weight
-        theta, measured = s.theta[t.constraints[k].parameter], s.data[n_bins + k]
-        if t.constraints[k].is_poisson:
-            value, slope = poisson_deviance(measured, weight * theta, softness)
-        else:
-            value, slope = (
-                weight * (theta - measured) * (theta - measured),
-                2.0 * (theta - measured),
-            )
-        total += value
-        s.residual[n_bins + k] = weight * slope
-    return total
+    return total, lowest < FLOORED
+
+
+@inlined
+def constraint_deviance(t: Tables, s: State, k: int, softness: float) -> tuple[Lanes, Lanes]:
+    """D of the constraint number `k`, and its slope in θ."""
+    weight = t.constraints[k].weight
+    theta, measured = s.theta[t.constraints[k].parameter], s.data[len(t.exposure) + k]
+    if t.constraints[k].is_poisson:
+        value, slope = poisson_deviance(measured, weight * theta, softness)
+    else:
+        value, slope = weight * (theta - measured) * (theta - measured), 2.0 * (theta - measured)
+    return value, weight * slope

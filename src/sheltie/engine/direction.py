@@ -69,7 +69,7 @@ def propose(
     t: Tables, search: Search, own: Metric, shared: Metric, use_own: bool, newest: int, memory: int
 ) -> Lanes:
     """proposal = H⁻¹g, by the two-loop recursion over the last `memory` steps. Returns g·H⁻¹g."""
-    n, x = t.n_fitted, search.proposal
+    n, x = t.n_fitted if use_own else t.n_searched, search.proposal
     for p in range(n):
         x[p] = search.gradient[p] * search.movable[p]
     for age in range(memory):
@@ -80,9 +80,9 @@ def propose(
             for p in range(n):
                 x[p] -= amount * search.changes[k, p]
     if use_own:
-        solve(t, own, x, search.per_bin, search.weighted)
+        solve(t, own, x, n, search.per_bin, search.weighted)
     else:
-        solve(t, shared, x, search.per_bin, search.weighted)
+        solve(t, shared, x, n, search.per_bin, search.weighted)
     for age in range(memory - 1, -1, -1):
         k = (newest - age) % memory
         if any_lane(search.inverse_overlap[k] > 0.0):

@@ -3,7 +3,7 @@
 import math
 
 from sheltie.engine.jit import inlined
-from sheltie.engine.lanes import Lanes, from_exponent, to_exponent
+from sheltie.engine.lanes import Lanes, from_exponent, rough_ratio, to_exponent
 from sheltie.model import Array
 
 # ln 2 in two parts; the first has so few bits that its product with an exponent is exact.
@@ -36,12 +36,15 @@ def exp(x: Lanes) -> Lanes:
 
 
 @inlined
-def log(x: Lanes) -> Lanes:
-    """k ln 2 + 2 atanh((m − 1)/(m + 1)), where x = 2^k m > 0 with 1/√2 ≤ m < √2."""
-    k = from_exponent(x * math.sqrt(2)) - EXPONENT_BIAS
-    m = x * to_exponent(EXPONENT_BIAS - k)
-    z = (m - 1.0) / (m + 1.0)
-    return k * math.log(2) + z * horner(ATANH_SERIES, z * z)
+def log_ratio(a: Lanes, b: Lanes) -> Lanes:
+    """ln(a/b) = k ln 2 + 2 atanh(z), with z = (a − 2^k b)/(a + 2^k b) and k such that |z| ≤ 1/5.
+
+    The ratio is never rounded, so the result keeps its relative accuracy where a is near b.
+    """
+    biased = from_exponent(rough_ratio(a, b))
+    scaled = b * to_exponent(biased)
+    z = (a - scaled) / (a + scaled)
+    return (biased - EXPONENT_BIAS) * math.log(2) + z * horner(ATANH_SERIES, z * z)
 
 
 @inlined

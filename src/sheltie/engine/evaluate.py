@@ -1,14 +1,13 @@
 """Entry points that evaluate the likelihood without fitting it."""
 
-from sheltie.engine.derivatives import compute_gradient, compute_jacobian
-from sheltie.engine.deviance import compute_deviance
-from sheltie.engine.jit import entry_point
-from sheltie.engine.lanes import LANES, numbers
+from sheltie.engine.derivatives import compute_jacobian
+from sheltie.engine.jit import entry_point, inlined
+from sheltie.engine.lanes import LANES, spread
 from sheltie.engine.metric import factorise
-from sheltie.engine.minimise import load_data, load_point
+from sheltie.engine.objective import compute_objective
 from sheltie.engine.scratch import Metric, State
 from sheltie.engine.tables import Tables
-from sheltie.engine.yields import compute_yields
+from sheltie.engine.transfer import load, store
 from sheltie.model import Array
 
 
@@ -16,34 +15,33 @@ from sheltie.model import Array
 def evaluate(
     t: Tables,
     s: State,
+    rows: Array,
+    goal: int,
     softness: float,
     data: Array,
     points: Array,
-    deviance: Array,
-    gradient: Array,
-    yields: Array,
-    cells: Array,
+    source: Array,
+    columns: Array,
+    output: Array,
 ) -> None:
-    """Fill the outputs [point, ...] that have columns. One input row may serve for all."""
-    n_rows = len(deviance)
-    for first in range(0, n_rows, LANES):
-        for lane in range(LANES):
-            row = first + lane
-            if first == 0 or row < len(data):
-                load_data(s, lane, data[min(row, len(data) - 1)])
-            if first == 0 or row < len(points):
-                load_point(t, s, lane, points[min(row, len(points) - 1)])
-        compute_yields(t, s, softness)
-        if deviance.shape[1] or gradient.shape[1]:
-            s.total[0] = compute_deviance(t, s, softness)
-        if gradient.shape[1]:
-            compute_gradient(t, s)
-        for lane in range(min(LANES, n_rows - first)):
-            for p in range(gradient.shape[1]):
-                gradient[first + lane, t.parameters[p].model_index] = numbers(s.gradient)[p, lane]
-            for output, source in ((deviance, s.total), (yields, s.yields), (cells, s.by_rate)):
-                for k in range(output.shape[1]):
-                    output[first + lane, k] = numbers(source)[k, lane]
+    """Compute as far as `goal`, and copy `source`, an array of `s`, to output[point, columns].
+
+    One row of `data` or of `points` may serve for all.
+    """
+    for first in range(0, len(output), LANES):
+        if first < len(data):
+            load(data, _next_rows(rows, first, len(data), 0), t.columns, s.data)
+        if first < len(points):
+            load(points, _next_rows(rows, first, len(points), 0), t.model_index, s.theta)
+        s.total[0] = compute_objective(t, s, goal, spread(-1.0), softness)[0]
+        store(source, _next_rows(rows, first, len(output), -1), columns, output)
+
+
+@inlined
+def _next_rows(rows: Array, first: int, n_rows: int, otherwise: int) -> Array:
+    for lane in range(LANES):
+        rows[lane] = first + lane if first + lane < n_rows else otherwise
+    return rows
 
 
 @entry_point

@@ -118,8 +118,13 @@ def _shift_bits(name: str) -> Callable[..., Any]:
     return emit
 
 
+def _subtract_bits(builder: Any, a: Any, b: Any) -> Any:
+    a, b, offset = (builder.bitcast(x, INTEGERS) for x in (a, b, FLOATS([1.5] * LANES)))
+    return builder.bitcast(builder.sub(builder.add(a, offset), b), FLOATS)
+
+
 def where(condition: Mask, if_true: Lanes, if_false: Lanes) -> Lanes:
-    """Choose lane by lane. Like the next four, it exists only inside kernels."""
+    """Choose lane by lane. Like the next five, it exists only inside kernels."""
 
 
 def spread(value: float) -> Lanes:
@@ -128,6 +133,10 @@ def spread(value: float) -> Lanes:
 
 def any_lane(condition: Mask) -> Any:
     """Whether `condition` holds in some lane."""
+
+
+def rough_ratio(a: Lanes, b: Lanes) -> Lanes:
+    """A number near 1.5 a/b, from the bits of the positive `a` and `b` taken as logarithms."""
 
 
 def to_exponent(value: Lanes) -> Lanes:
@@ -154,10 +163,12 @@ _define(operator.invert, mask, (mask,), lambda b, flags: b.xor(flags, FLAGS([1] 
 _define(operator.neg, lanes, (lanes,), _instruction("fneg"))
 _define(abs, lanes, (lanes,), _llvm_function("fabs"))
 _define(math.sqrt, lanes, (lanes,), _llvm_function("sqrt"))
+_define(math.floor, lanes, (lanes,), _llvm_function("floor"))
 _define(max, lanes, (lanes, lanes), _choose(">"))
 _define(min, lanes, (lanes, lanes), _choose("<"))
 _define(spread, lanes, (lanes,), lambda _, value: value)
 _define(where, lanes, (mask, lanes, lanes), _instruction("select"))
+_define(rough_ratio, lanes, (lanes, lanes), _subtract_bits)
 _define(to_exponent, lanes, (lanes,), _shift_bits("shl"))
 _define(from_exponent, lanes, (lanes,), _shift_bits("lshr"))
 _define(
@@ -190,3 +201,16 @@ def numbers(typing_context: Any, array: Any) -> Any:
         return view._getvalue()
 
     return view_type(array), emit
+
+
+@intrinsic
+def rebased(typing_context: Any, array: Any, first: Any) -> Any:
+    """A view of an array of `Lanes` in which the index `first` means its first element."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        view = context.make_array(array)(context, builder, values[0])
+        offset = builder.neg(context.cast(builder, values[1], first, types.intp))
+        view.data = builder.gep(view.data, [offset])
+        return view._getvalue()
+
+    return array(array, first), emit

@@ -3,17 +3,27 @@
 import math
 import threading
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sheltie.engine import evaluate
+from sheltie.engine.objective import DEVIANCE, GRADIENT, YIELDS
 from sheltie.engine.scratch import Metric, Search, State
 from sheltie.engine.tabulate import tabulate
 from sheltie.model import Array, Model, Poisson
 
 SOFTNESS = 1e-5  # the ε of the floors at zero: in events for a bin, and relative for a sample
 NO_YIELD = 1e-40  # less than this is what the kernels leave of a factor that is zero
+
+
+class Cells(NamedTuple):
+    """The bins of all samples, channel after channel and sample after sample."""
+
+    position: Array  # in the tables
+    sample: Array  # counted through all channels
+    bin: Array
+    scale: Array  # how large the nominal yield and its shifts are
 
 
 class Likelihood:
@@ -32,7 +42,7 @@ class Likelihood:
         self.n_bins = len(t.exposure)
         self.poi = None if model.poi is None else model.index(model.poi)
         self.nominal = np.array([p.init for p in model.parameters], float)
-        model_index = t.parameters["model_index"].astype(int)
+        model_index = t.model_index.astype(int)
         self.fitted = np.sort(model_index[: t.n_fitted])
         self.position = np.argsort(model_index)  # of each of the model's parameters in the tables
         self.constrained = model_index[t.constraints["parameter"]]
@@ -62,22 +72,30 @@ class Likelihood:
         return self._per_thread.scratch
 
     @cached_property
-    def cell_bins(self) -> Array:
-        """The bin of each column of `cell_yields`."""
-        samples = self.tables.samples
-        offsets = samples["first_bin"].astype(int) - samples["first_cell"]
-        return np.arange(len(self.tables.nominal)) + np.repeat(offsets, samples["n_bins"])
+    def cells(self) -> Cells:
+        """What each column of `cell_yields` is."""
+        t, pieces = self.tables, self.tables.pieces
+        samples = np.repeat(pieces["sample"].astype(int), pieces["n_bins"])
+        offsets = np.repeat(
+            pieces["first_bin"].astype(int) - pieces["first_cell"], pieces["n_bins"]
+        )
+        order = np.argsort(samples, kind="stable")
+        return Cells(order, samples[order], order + offsets[order], t.cell_scale[order])
+
+    @cached_property
+    def _cell_columns(self) -> Array:
+        return np.argsort(self.cells.position).astype(np.uint32)
 
     def yields(self, points: Array) -> Array:
         """The total yield ν of each bin, before the floor at zero."""
-        return self._evaluate("yields", self.n_bins, self.observed, points)
+        return self._evaluate(YIELDS, "yields", self.tables.columns, self.observed, points)
 
     def cell_yields(self, points: Array) -> Array:
-        """The yields of all samples, channel after channel and sample after sample.
+        """The yield of each of `cells`.
 
         A `StatShift` is shared out in proportion to the samples' variances.
         """
-        return self._evaluate("cells", len(self.tables.nominal), self.observed, points)
+        return self._evaluate(YIELDS, "by_rate", self._cell_columns, self.observed, points)
 
     def expected(self, points: Array) -> Array:
         """The mean data set: floored yields (zero in dropped bins), then auxiliary data."""
@@ -87,11 +105,11 @@ class Likelihood:
 
     def deviance(self, data: Array, points: Array) -> Array:
         """D, for as many data sets as points, or for one of either and many of the other."""
-        return self._evaluate("deviance", 1, data, points)[..., 0]
+        return self._evaluate(DEVIANCE, "total", self.tables.columns, data, points)[..., 0]
 
     def gradient(self, data: Array, points: Array) -> Array:
         """∂D/∂θ."""
-        return self._evaluate("gradient", len(self.nominal), data, points)
+        return self._evaluate(GRADIENT, "gradient", self.tables.model_index, data, points)
 
     def linearised(self, point: Array) -> Metric:
         """A metric of plain numbers that holds ∂ν/∂θ at `point`, and is otherwise empty."""
@@ -108,7 +126,7 @@ class Likelihood:
         jacobian = np.zeros((self.n_bins, len(self.nominal)))
         rows = slopes.rows if len(slopes.weight) <= t.n_shared else slopes.rows.T
         jacobian[:, : t.n_shared] = rows[: self.n_bins]
-        jacobian[t.links["bin"][: len(slopes.local)], range(t.n_shared, t.n_fitted)] = slopes.local
+        jacobian[t.local_bins, range(t.n_shared, t.n_fitted)] = slopes.local
         return jacobian[:, self.position]
 
     def column_information(self, point: Array, least_count: float) -> Array:
@@ -126,15 +144,17 @@ class Likelihood:
         information[self.constrained, self.constrained] += weights[self.n_bins :]
         return information
 
-    def _evaluate(self, output: str, width: int, data: Array, points: Array) -> Array:
+    def _evaluate(self, goal: int, name: str, columns: Array, data: Array, points: Array) -> Array:
+        """The array `name` of the `State`, for each data set and point, in the given columns."""
+        state, search, _ = self.scratch
+        source = getattr(state, name)
         shape = np.broadcast_shapes(np.shape(data)[:-1], np.shape(points)[:-1])
-        outputs = {
-            name: np.empty((math.prod(shape), width if name == output else 0))
-            for name in ("deviance", "gradient", "yields", "cells")
-        }
-        data, points = as_rows(data, len(self.observed)), as_rows(points, len(self.nominal))
-        evaluate.evaluate(self.tables, self.scratch[0], SOFTNESS, data, points, *outputs.values())
-        return outputs[output].reshape(*shape, width)
+        inputs = as_rows(data, len(self.observed)), as_rows(points, len(self.nominal))
+        output = np.empty((math.prod(shape), len(source)))
+        evaluate.evaluate(
+            self.tables, state, search.rows, goal, SOFTNESS, *inputs, source, columns, output
+        )
+        return output.reshape(*shape, len(source))
 
 
 def as_rows(array: Array, width: int) -> Array:

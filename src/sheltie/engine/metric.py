@@ -62,11 +62,11 @@ def factorise(t: Tables, m: Metric) -> None:
     for b in range(n_bins):
         m.inverse_weight[b] = 1.0 / (m.weight[b] + NEGLIGIBLE)
     for k in range(len(m.local)):
-        b, p, square = t.links[k].bin, t.n_shared + k, m.local[k] * m.local[k]
+        b, p, square = t.local_bins[k], t.n_shared + k, m.local[k] * m.local[k]
         m.inverse_diagonal[p] = 1.0 / (m.diagonal[p] + RIDGE * m.weight[b] * square + NEGLIGIBLE)
         m.inverse_weight[b] += square * m.inverse_diagonal[p]
     for k in range(len(m.local)):
-        m.weight[t.links[k].bin] = 1.0 / m.inverse_weight[t.links[k].bin]
+        m.weight[t.local_bins[k]] = 1.0 / m.inverse_weight[t.local_bins[k]]
     for p in range(t.n_shared):
         information = 0.0
         for b in range(n_bins):
@@ -114,16 +114,19 @@ def _add_rows(rows: Array, amounts: Array, sign: float, total: Array) -> None:
 
 
 @kernel
-def solve(t: Tables, m: Metric, x: Array, per_bin: Array, weighted: Array) -> None:
-    """Replace g by H⁻¹g in `x`. With f = w J x, the rows of H x = g read d x = g − Jᵀ f."""
-    n_bins, n_shared, n_local = len(m.weight), t.n_shared, len(m.local)
+def solve(t: Tables, m: Metric, x: Array, n: int, per_bin: Array, weighted: Array) -> None:
+    """Replace g by H⁻¹g in the first `n` of `x`. The local parameters after those have g = 0.
+
+    With f = w J x, the rows of H x = g read d x = g − Jᵀ f.
+    """
+    n_bins, n_shared, n_local = len(m.weight), t.n_shared, n - t.n_shared
     if not (n_local or in_bin_space(t)):
         _solve_cholesky(m.cholesky, x)
         return
     for b in range(n_bins):
         per_bin[b] = 0.0
     for k in range(n_local):
-        per_bin[t.links[k].bin] += m.local[k] * m.inverse_diagonal[n_shared + k] * x[n_shared + k]
+        per_bin[t.local_bins[k]] += m.local[k] * m.inverse_diagonal[n_shared + k] * x[n_shared + k]
 
     if in_bin_space(t):
         for p in range(n_shared):
@@ -146,4 +149,4 @@ def solve(t: Tables, m: Metric, x: Array, per_bin: Array, weighted: Array) -> No
 
     for k in range(n_local):
         p = n_shared + k
-        x[p] = (x[p] - m.local[k] * per_bin[t.links[k].bin]) * m.inverse_diagonal[p]
+        x[p] = (x[p] - m.local[k] * per_bin[t.local_bins[k]]) * m.inverse_diagonal[p]

@@ -2,7 +2,9 @@
 
 from typing import NamedTuple
 
-from sheltie.engine.lanes import LaneArray
+import numpy as np
+
+from sheltie.engine.lanes import LANES, LaneArray
 from sheltie.engine.tables import Tables
 from sheltie.model import Array
 
@@ -18,12 +20,13 @@ class State(NamedTuple):
     rate: Array  # [sample] F
     log_slope: Array  # [rate] ∂ ln F / ∂θ
     template: Array  # [cell] nominal plus shifts
+    floor_slope: Array  # [cell] the slope of the template's floor
     by_shift: Array  # [cell] ∂ν / ∂template
     by_rate: Array  # [cell] ∂ν / ∂ ln F: the cell's yield, plus its part in additive links
     by_link: Array  # [link] ∂ν / ∂θ
     yields: Array  # [bin] ν, before the floor
     total: Array  # [1] D, on its way to Python
-    residual: Array  # [column] ∂D / ∂ν, or ∂D / ∂θ of a constraint
+    residual: Array  # [bin] ∂D / ∂ν
     cell_pull: Array  # [cell] ∂D / ∂template
     rate_pull: Array  # [sample] ∂D / ∂ ln F
     even_pull: Array  # [curve] ∂D / ∂e
@@ -33,16 +36,16 @@ class State(NamedTuple):
     def allocate(cls, t: Tables) -> "State":
         n_columns = len(t.exposure) + len(t.constraints)
         sizes: dict[str, tuple[int, ...]] = {
-            "data residual": (n_columns,),
+            "data": (n_columns,),
             "theta gradient": (len(t.parameters),),
             "even": (len(t.curves), 3),
             "total": (1,),
             "even_pull": (len(t.curves),),
             "rate rate_pull": (len(t.samples),),
             "log_slope": (len(t.rates),),
-            "template by_shift by_rate cell_pull": (len(t.nominal),),
+            "template floor_slope by_shift by_rate cell_pull": (len(t.nominal),),
             "by_link": (len(t.links),),
-            "yields": (len(t.exposure),),
+            "yields residual": (len(t.exposure),),
         }
         return cls(**_zeros(sizes))
 
@@ -79,6 +82,7 @@ class Metric(NamedTuple):
 class Search(NamedTuple):
     """Where each lane's minimisation stands."""
 
+    rows: Array  # [lane] plain integers, see `transfer`
     progress: Array  # [quantity] see `minimise`
     point: Array  # [parameter] the best point so far
     gradient: Array  # [parameter] the gradient there
@@ -102,7 +106,7 @@ class Search(NamedTuple):
             "weighted": (max(len(t.exposure) + t.n_spare, t.n_shared),),
             "per_bin": (len(t.exposure) + t.n_spare,),
         }
-        return cls(**_zeros(sizes))
+        return cls(rows=np.zeros(LANES, np.int64), **_zeros(sizes))
 
 
 def _zeros(sizes: dict[str, tuple[int, ...]]) -> dict[str, Array]:

@@ -57,7 +57,7 @@ def flat_sides(t: Tables) -> list[tuple[int, float]]:
         if morph["parameter"] < t.n_fitted:
             shifts = t.shifts[morph["first_shift"] :][: morph["n_cells"]]
             flat = shifts[np.abs(shifts["even"]) * 4 / 3 > np.abs(shifts["odd"]) / 2]
-            parameter = int(t.parameters["model_index"][morph["parameter"]])
+            parameter = int(t.model_index[morph["parameter"]])
             for side in np.unique(np.sign(-flat["odd"] * flat["even"])).tolist():
                 values = [0.0, side * FAR_SIDE] if side else [-FAR_SIDE, FAR_SIDE]
                 restarts.update((parameter, value) for value in values)

@@ -1,8 +1,12 @@
 """A model as flat tables, which is all that the kernels know of it.
 
-A *cell* is one bin of one sample. Parameters are renumbered: first the fitted ones that are
-*shared* between bins, then the fitted ones that are *local* to one bin, then the rest. Every
-table of terms is sorted by sample, and a sample holds the ranges that belong to it.
+Bins are grouped into *strips*, small enough to stay in the processor's cache. A *piece* is one
+sample's part of a strip, and a *cell* is one bin of one sample. A row holds the ranges of the
+other tables that belong to it.
+
+Parameters are renumbered. First come the fitted ones that are *shared* between bins, then the
+fitted ones that are *local* to one bin, then the rest. The last of the local ones, at most one
+for each bin, are *profiled*: their best value has a closed form.
 """
 
 from typing import NamedTuple
@@ -22,37 +26,48 @@ def _record(integers: str, floats: str = "") -> np.dtype:
     return np.dtype(fields, align=True)
 
 
-PARAMETER = _record("model_index has_kink", "lower upper")
+PARAMETER = _record("has_kink", "lower upper")
 CONSTRAINT = _record("parameter is_poisson", "weight")  # the weight is τ, or 1/σ²
 CURVE = _record("parameter is_collie", "width")  # an even function e(θ)
 SAMPLE = _record(
-    "first_bin first_cell n_bins floor first_morph morph_stop first_factor n_factors "
-    "first_power first_exponential first_polynomial first_renormalisation rate_stop",
-    "integral",
+    "first_power first_exponential first_polynomial first_renormalisation rate_stop", "integral"
 )
 RATE = _record("parameter curve", "odd even")  # a power has its exponent in `odd`
+STRIP = _record(
+    "first_bin bin_stop first_cell first_piece piece_stop first_link first_profiled link_stop"
+)
+PIECE = _record(
+    "sample first_bin first_cell n_bins floor is_morphed first_morph morph_stop "
+    "first_factor n_factors"
+)
 MORPH = _record("parameter curve first_cell n_cells first_shift")
 SHIFT = _record("", "odd even")
-LINK = _record("parameter bin first_error error_stop")  # a per-bin parameter acting on a bin
+LINK = _record("parameter bin first_error error_stop constraint")  # a per-bin parameter in a bin
 FACTOR = _record("parameter link")
 ERROR = _record("sample cell", "variance")
 
 
 class Tables(NamedTuple):
     n_shared: int
+    n_searched: int  # the fitted parameters that are not profiled
     n_fitted: int
     n_spare: int  # rows of the curvature, after the bins', for cells that sit on their floor
     parameters: Array  # PARAMETER
-    constraints: Array  # CONSTRAINT; number k reads column n_bins + k of the data
+    model_index: Array  # [parameter] its place in the model
+    columns: Array  # 0, 1, … for each column of a data set
+    local_bins: Array  # [local parameter] its bin
+    constraints: Array  # CONSTRAINT, profiled ones last; number k reads the column n_bins + k
     exposure: Array  # [bin] a factor on the total yield; 0 for a dropped bin
-    samples: Array  # SAMPLE
-    nominal: Array  # [cell]
-    cell_scale: Array  # [cell] how large the cell and its shifts are
     curves: Array  # CURVE
+    samples: Array  # SAMPLE
     rates: Array  # RATE: factors on whole samples
     polynomials: Array  # [rate, power − 1] code 4's coefficients
+    strips: Array  # STRIP
+    pieces: Array  # PIECE
+    nominal: Array  # [cell]
+    cell_scale: Array  # [cell] how large the cell and its shifts are
     morphs: Array  # MORPH: one parameter's shifts of a run of cells
     shifts: Array  # SHIFT
-    links: Array  # LINK; number l < n_fitted − n_shared belongs to parameter n_shared + l
-    factors: Array  # FACTOR: for each sample, `n_factors` for its first cell, then the next
+    links: Array  # LINK; only that of a profiled parameter has a `constraint`
+    factors: Array  # FACTOR: for each piece, `n_factors` for its first cell, then the next
     errors: Array  # ERROR: the terms in the width of each additive link

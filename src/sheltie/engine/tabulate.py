@@ -1,42 +1,32 @@
-"""Turning a Model into `Tables`. Terms that have no effect are left out."""
+"""Laying out a Model's terms as `Tables`."""
 
+import itertools
 import math
 from typing import Any
 
 import numpy as np
 
 from sheltie.engine import tables as layout
-from sheltie.engine.tables import KINK_WIDTH, Tables
-from sheltie.model import (
-    Array,
-    Channel,
-    Gaussian,
-    HistoSys,
-    Lumi,
-    Model,
-    NormFactor,
-    NormSys,
-    Poisson,
-    Sample,
-    StatShift,
-)
+from sheltie.engine.tables import FLOOR_AND_RENORMALISE, KINK_WIDTH, NO_FLOOR, Tables
+from sheltie.engine.terms import Terms
+from sheltie.model import Array, Channel, Gaussian, Model, Poisson
 
-ROUNDING_WIDTH = {"code0": KINK_WIDTH, "code1": KINK_WIDTH, "combine": 0.5, "collie": 0.0}
+STRIP_BINS = 64
 SPARE_ROWS = 8
-FLOORS = {
-    "none": layout.NO_FLOOR,
-    "zero": layout.FLOOR,
-    "renormalise": layout.FLOOR_AND_RENORMALISE,
-}
+SHARED, LOCAL, PROFILED, NOT_FITTED = range(4)
 
 
 def tabulate(model: Model, keep_fixed: bool = False) -> Tables:
     """Build the tables. Unless `keep_fixed`, drop terms fixed at a value where they do nothing."""
-    terms = _Terms(model, keep_fixed)
+    is_fitted = [p.is_fitted or p.name == model.poi for p in model.parameters]
+    frozen_at = [
+        None if keep_fixed or can_move else p.init
+        for p, can_move in zip(model.parameters, is_fitted, strict=True)
+    ]
+    rows = _Rows()
     for channel in model.channels:
-        for sample in channel.samples:
-            terms.add_sample(channel, sample)
-    return terms.finish()
+        rows.add_channel(channel, [Terms(model, channel, s, frozen_at) for s in channel.samples])
+    return rows.finish(model, np.array(is_fitted, bool))
 
 
 def code4_coefficients(log_up: Array, log_down: Array) -> Array:
@@ -50,89 +40,88 @@ def code4_coefficients(log_up: Array, log_down: Array) -> Array:
     return np.einsum("kc,cr->rk", np.linalg.inv(conditions), targets, order="C")
 
 
-class _Terms:
+class _Rows:
     """The rows of the tables while they are collected, with the model's parameter indices."""
 
-    def __init__(self, model: Model, keep_fixed: bool) -> None:
-        self.model = model
-        self.is_fitted = [p.is_fitted or p.name == model.poi for p in model.parameters]
-        # The value at which each parameter stays, or None if it can move.
-        self.frozen_at = [
-            None if keep_fixed or is_fitted else p.init
-            for p, is_fitted in zip(model.parameters, self.is_fitted, strict=True)
-        ]
-        self.n_cells = self.n_shifts = 0
-        self.samples: list[tuple[Any, ...]] = []
+    def __init__(self) -> None:
+        self.n_bins = self.n_cells = self.n_shifts = 0
+        self.dropped: list[int] = []
+        self.curves: dict[tuple[int, bool, float], int] = {}
+        self.samples: list[tuple[float, ...]] = []
+        self.rates: list[tuple[int, int, float, float]] = []
+        self.strips = [(0, 0, 0)]  # the first bin, cell and piece of each
+        self.pieces: list[tuple[int, ...]] = []
         self.nominal: list[Array] = [np.zeros(0)]
         self.cell_scale: list[Array] = [np.zeros(0)]
-        self.curves: dict[tuple[int, bool, float], int] = {}
-        self.rates: list[tuple[int, int, float, float]] = []
         self.morphs: list[tuple[int, ...]] = []
         self.shifts: list[Array] = [np.zeros((0, 2))]
         self.factors: list[tuple[int, int]] = []
         # For each (parameter, bin): its number, and the errors if it is additive.
         self.links: dict[tuple[int, int], tuple[int, list[tuple[int, int, float]]]] = {}
 
-    def add_sample(self, channel: Channel, sample: Sample) -> None:
-        first_bin, n_bins = self.model.slices[channel.name].start, channel.n_bins
-        powers, exponentials, polynomials, morphs, factors = [], [], [], [], []
-        floor = FLOORS[sample.floor]
-        for modifier in sample.modifiers:
-            p = self.model.first_index[modifier.name, channel.name]
-            if isinstance(modifier, NormFactor | Lumi):
-                if self.frozen_at[p] != 1:
-                    powers.append((p, 0, getattr(modifier, "power", 1), 0.0))
-            elif isinstance(modifier, NormSys | HistoSys):
-                width = ROUNDING_WIDTH.get(modifier.interpolation, getattr(modifier, "width", 1.0))
-                if modifier.interpolation == "collie":
-                    floor = max(floor, layout.FLOOR)
-                if self.frozen_at[p] == 0:
-                    continue
-                if isinstance(modifier, HistoSys):
-                    morphs.append((p, width, modifier.up, modifier.down))
-                elif modifier.up == modifier.down == 1:
-                    continue
-                elif modifier.interpolation == "collie":
-                    up, down = modifier.up * sample.yields, modifier.down * sample.yields
-                    morphs.append((p, width, up, down))
-                elif modifier.interpolation == "code4":
-                    polynomials.append((p, 0, *_odd_and_even_logs(modifier)))
-                else:
-                    odd, even = _odd_and_even_logs(modifier)
-                    exponentials.append((p, self._curve(p, width, abs(even) > 1e-12), odd, even))
-            elif isinstance(modifier, StatShift):
-                for b in np.flatnonzero(modifier.errors).tolist():
-                    if self.frozen_at[p + b] != 0:
-                        error = (len(self.samples), self.n_cells + b, modifier.errors[b] ** 2)
-                        self._link(p + b, first_bin + b)[1].append(error)
-            elif any(value != 1 for value in self.frozen_at[p : p + n_bins]):
-                factors.append(p)
+    def add_channel(self, channel: Channel, samples: list[Terms]) -> None:
+        first_sample = len(self.samples)
+        self.dropped += [self.n_bins + b for b in channel.dropped]
+        # A sample that is renormalised needs all of its bins at once.
+        is_whole = any(terms.floor == FLOOR_AND_RENORMALISE for terms in samples)
+        n_parts = 1 if is_whole else math.ceil(channel.n_bins / STRIP_BINS)
+        edges = [channel.n_bins * k // n_parts for k in range(n_parts + 1)]
+        for start, stop in itertools.pairwise(edges):
+            filled = self.n_bins - self.strips[-1][0]
+            if filled and filled + stop - start > STRIP_BINS:
+                self.strips.append((self.n_bins, self.n_cells, len(self.pieces)))
+            for sample, terms in enumerate(samples, first_sample):
+                morphs = self._add_piece(sample, terms, slice(start, stop))
+                if start == 0:
+                    self._add_sample(terms, morphs if terms.floor == FLOOR_AND_RENORMALISE else [])
+            self.n_bins += stop - start
 
-        first_morph, first_factor = len(self.morphs), len(self.factors)
-        self.cell_scale.append(np.maximum(np.abs(sample.yields), self._add_morphs(sample, morphs)))
+    def _add_sample(self, terms: Terms, renormalised: list[tuple[int, ...]]) -> None:
+        kinds = (
+            [(p, 0, power, 0.0) for p, power in terms.powers],
+            [
+                (p, self._curve(p, width, abs(even) > 1e-12), odd, even)
+                for p, width, odd, even in terms.exponentials
+            ],
+            [(p, 0, odd, even) for p, _, odd, even in terms.polynomials],
+            [(morph[0], 0, 0.0, 0.0) for morph in renormalised],
+        )
+        boundaries = itertools.accumulate(map(len, kinds), initial=len(self.rates))
+        self.samples.append((*boundaries, terms.nominal.sum()))
+        self.rates += itertools.chain(*kinds)
+
+    def _add_piece(self, sample: int, terms: Terms, bins: slice) -> list[tuple[int, ...]]:
+        """Add a sample's `bins`, numbered within its channel. Returns the rows of its morphs."""
+        nominal, first_morph, first_factor = (
+            terms.nominal[bins],
+            len(self.morphs),
+            len(self.factors),
+        )
+        self.nominal.append(nominal)
+        self.cell_scale.append(np.maximum(np.abs(nominal), self._add_morphs(terms, bins)))
         self.factors += [
-            (p + b, self._link(p + b, first_bin + b)[0]) for b in range(n_bins) for p in factors
+            (p + b, self._link(p + b, self.n_bins + i)[0])
+            for i, b in enumerate(range(bins.start, bins.stop))
+            for p in terms.factors
         ]
-        own_morphs = self.morphs[first_morph:]
-        if floor == layout.FLOOR_AND_RENORMALISE and not (own_morphs and sample.yields.sum() > 0):
-            floor = layout.FLOOR
-        renormalised = own_morphs if floor == layout.FLOOR_AND_RENORMALISE else []
-        boundaries = [len(self.rates)]
-        for rows in (powers, exponentials, polynomials, [(m[0], 0, 0, 0) for m in renormalised]):
-            self.rates += rows
-            boundaries.append(len(self.rates))
-        cells = (first_bin, self.n_cells, n_bins, floor)
-        terms = (first_morph, len(self.morphs), first_factor, len(factors), *boundaries)
-        self.samples.append((*cells, *terms, sample.yields.sum()))
-        self.nominal.append(sample.yields)
-        self.n_cells += n_bins
+        for p, errors in terms.errors:
+            for i in np.flatnonzero(errors[bins]).tolist():
+                error = (sample, self.n_cells + i, errors[bins.start + i] ** 2)
+                self._link(p + bins.start + i, self.n_bins + i)[1].append(error)
+        is_morphed = first_morph < len(self.morphs) or terms.floor != NO_FLOOR
+        cells = (sample, self.n_bins, self.n_cells, len(nominal), terms.floor, is_morphed)
+        self.pieces.append(
+            (*cells, first_morph, len(self.morphs), first_factor, len(terms.factors))
+        )
+        self.n_cells += len(nominal)
+        return self.morphs[first_morph:]
 
-    def _add_morphs(self, sample: Sample, morphs: list[tuple[int, float, Array, Array]]) -> Any:
+    def _add_morphs(self, terms: Terms, bins: slice) -> Any:
         """Add each morph's run of shifted cells, and return the largest shift of each cell."""
-        if not morphs:
+        if not terms.morphs:
             return 0.0
-        up = np.array([morph[2] for morph in morphs]) - sample.yields
-        down = sample.yields - np.array([morph[3] for morph in morphs])
+        up = np.array([morph.up[bins] for morph in terms.morphs]) - terms.nominal[bins]
+        down = terms.nominal[bins] - np.array([morph.down[bins] for morph in terms.morphs])
         shifts = np.stack([(up + down) / 2, (up - down) / 2], axis=-1)
         size = np.maximum(np.abs(up), np.abs(down))
         moves = size > 0
@@ -140,7 +129,7 @@ class _Terms:
         stops = (moves.shape[1] - moves[:, ::-1].argmax(axis=1)).tolist()
         is_uneven = (np.abs(up - down) > 1e-12 * size).any(axis=1).tolist()
         for m in np.flatnonzero(moves.any(axis=1)).tolist():
-            (p, width, *_), n_cells = morphs[m], stops[m] - starts[m]
+            (p, width, *_), n_cells = terms.morphs[m], stops[m] - starts[m]
             curve = self._curve(p, width, is_uneven[m])
             self.morphs.append((p, curve, self.n_cells + starts[m], n_cells, self.n_shifts))
             self.shifts.append(shifts[m, starts[m] : stops[m]])
@@ -155,68 +144,96 @@ class _Terms:
     def _link(self, p: int, b: int) -> tuple[int, list[tuple[int, int, float]]]:
         return self.links.setdefault((p, b), (len(self.links), []))
 
-    def finish(self) -> Tables:
-        """Renumber the parameters and links, and pack the rows into arrays."""
-        parameters = self.model.parameters
+    def finish(self, model: Model, is_fitted: Array) -> Tables:
+        """Pack the rows into arrays, and put parameters, constraints and links in their order."""
         rates, morphs = np.array(self.rates, layout.RATE), np.array(self.morphs, layout.MORPH)
         curves = np.array(list(self.curves), layout.CURVE)
-        factors = np.array(self.factors, layout.FACTOR)
-        rows = []
-        errors: list[tuple[int, int, float]] = []
-        for (p, b), (_, terms) in self.links.items():
-            rows.append((p, b, len(errors), len(errors) + len(terms)))
-            errors += terms
-        links = np.array(rows, layout.LINK)
-        constraints = np.array(
-            [
-                (index, True, p.constraint.tau)
-                if isinstance(p.constraint, Poisson)
-                else (index, False, p.constraint.sigma**-2)
-                for index, p in enumerate(parameters)
-                if p.has_penalty and isinstance(p.constraint, Gaussian | Poisson)
-            ],
-            layout.CONSTRAINT,
-        )
+        factors, pieces = np.array(self.factors, layout.FACTOR), np.array(self.pieces, layout.PIECE)
+        (links, errors), constraints = self._links_and_errors(), _constraints(model)
+        role = _roles(is_fitted, links, constraints)
 
-        is_fitted = np.array(self.is_fitted, bool)
-        is_local = np.bincount(links["parameter"], minlength=len(parameters)) == 1
-        order = np.argsort(np.where(is_fitted, is_local, 2), kind="stable")
-        n_shared = int((is_fitted & ~is_local).sum())
-        link_order = np.lexsort((links["parameter"], ~(is_fitted & is_local)[links["parameter"]]))
+        constraints = constraints[
+            np.argsort(role[constraints["parameter"]] == PROFILED, kind="stable")
+        ]
+        constraint_of = np.zeros(len(role), np.uint32)
+        constraint_of[constraints["parameter"]] = range(len(constraints))
+        links["constraint"] = constraint_of[links["parameter"]]
+        bin_of = np.zeros(len(role), np.uint32)
+        bin_of[links["parameter"]] = links["bin"]
+        strips, link_order = self._strips(links["bin"], role[links["parameter"]] == PROFILED)
         links, factors["link"] = links[link_order], np.argsort(link_order)[factors["link"]]
+
+        order = np.argsort(role, kind="stable")
+        n_shared, n_searched, n_fitted = np.bincount(role, minlength=3).cumsum()[:3].tolist()
         kinked = set(curves["parameter"][curves["width"] == KINK_WIDTH].tolist())
+        parameters = [(p in kinked, *model.parameters[p].bounds) for p in order.tolist()]
         for table in (rates, morphs, curves, factors, links, constraints):
             table["parameter"] = np.argsort(order)[table["parameter"]]
-
-        samples = np.array(self.samples, layout.SAMPLE)
-        exposure = np.ones(self.model.n_bins)
-        for channel in self.model.channels:
-            exposure[self.model.slices[channel.name]][list(channel.dropped)] = 0
+        exposure = np.ones(self.n_bins)
+        exposure[self.dropped] = 0
         return Tables(
             n_shared=n_shared,
-            n_fitted=int(is_fitted.sum()),
-            n_spare=SPARE_ROWS if samples["floor"].any() else 0,
-            parameters=np.array(
-                [(p, p in kinked, *parameters[p].bounds) for p in order.tolist()], layout.PARAMETER
-            ),
+            n_searched=n_searched,
+            n_fitted=n_fitted,
+            n_spare=SPARE_ROWS if pieces["floor"].any() else 0,
+            parameters=np.array(parameters, layout.PARAMETER),
+            model_index=order.astype(np.uint32),
+            columns=np.arange(self.n_bins + len(constraints), dtype=np.uint32),
+            local_bins=bin_of[order[n_shared:n_fitted]],
             constraints=constraints,
             exposure=exposure,
-            samples=samples,
-            nominal=np.concatenate(self.nominal),
-            cell_scale=np.concatenate(self.cell_scale),
             curves=curves,
+            samples=np.array(self.samples, layout.SAMPLE),
             rates=rates,
             polynomials=code4_coefficients(
                 rates["even"] + rates["odd"], rates["even"] - rates["odd"]
             ),
+            strips=strips,
+            pieces=pieces,
+            nominal=np.concatenate(self.nominal),
+            cell_scale=np.concatenate(self.cell_scale),
             morphs=morphs,
             shifts=np.concatenate(self.shifts).view(layout.SHIFT).ravel(),
             links=links,
             factors=factors,
-            errors=np.array(errors, layout.ERROR),
+            errors=errors,
         )
 
+    def _links_and_errors(self) -> tuple[Array, Array]:
+        links = []
+        errors: list[tuple[int, int, float]] = []
+        for (p, b), (_, terms) in self.links.items():
+            links.append((p, b, len(errors), len(errors) + len(terms), 0))
+            errors += terms
+        return np.array(links, layout.LINK), np.array(errors, layout.ERROR)
 
-def _odd_and_even_logs(modifier: NormSys) -> tuple[float, float]:
-    log_up, log_down = math.log(modifier.up), math.log(modifier.down)
-    return (log_up - log_down) / 2, (log_up + log_down) / 2
+    def _strips(self, link_bins: Array, is_profiled: Array) -> tuple[Array, Array]:
+        """The strips, and the order of the links: by strip, and in each the profiled ones last."""
+        bins, cells, pieces = np.transpose([*self.strips, (self.n_bins, 0, len(self.pieces))])
+        section = 2 * (np.searchsorted(bins, link_bins, "right") - 1) + is_profiled
+        order = np.argsort(section, kind="stable")
+        links = np.searchsorted(section[order], np.arange(2 * len(self.strips) + 1))
+        columns = (bins[:-1], bins[1:], cells[:-1], pieces[:-1], pieces[1:])
+        rows = zip(*columns, links[:-1:2], links[1::2], links[2::2], strict=True)
+        return np.array(list(rows), layout.STRIP), order
+
+
+def _constraints(model: Model) -> Array:
+    rows = [
+        (index, True, p.constraint.tau)
+        if isinstance(p.constraint, Poisson)
+        else (index, False, p.constraint.sigma**-2)
+        for index, p in enumerate(model.parameters)
+        if p.has_penalty and isinstance(p.constraint, Gaussian | Poisson)
+    ]
+    return np.array(rows, layout.CONSTRAINT)
+
+
+def _roles(is_fitted: Array, links: Array, constraints: Array) -> Array:
+    """Each parameter's role. Of a bin's local ones, the first with a constraint is profiled."""
+    is_local = np.bincount(links["parameter"], minlength=len(is_fitted)) == 1
+    role = np.where(is_fitted, np.where(is_local, LOCAL, SHARED), NOT_FITTED)
+    is_constrained = np.isin(links["parameter"], constraints["parameter"])
+    eligible = links[(role[links["parameter"]] == LOCAL) & is_constrained]
+    role[eligible["parameter"][np.unique(eligible["bin"], return_index=True)[1]]] = PROFILED
+    return role

@@ -88,7 +88,7 @@ class Ensemble:
 
     def draw(self, source: Source, n: int, rng: np.random.Generator) -> Draws:
         """`n` toys from `source`."""
-        likelihood, n_bins = self.likelihood, self.likelihood.n_bins
+        likelihood = self.likelihood
         normals = rng.standard_normal((n, len(self.priors)))
         if not len(self.priors):
             return Draws(draw_data(likelihood, self.means(source), n, rng), normals, normals)
@@ -96,10 +96,7 @@ class Ensemble:
             normals += source.shift
         values = self.priors.values(normals)
         data = self.means(source, values)
-        counts = rng.poisson(np.minimum(data[:, :n_bins], 1e18))
-        if not self.is_hybrid:
-            data = draw_data(likelihood, data[0], n, rng)
-        data[:, :n_bins] = counts
+        data[:, : self.n_random] = draw_data(likelihood, data[:, : self.n_random], n, rng)
         return Draws(data, normals, values)
 
     def log_densities(self, sources: Sequence[Source], toys: Draws) -> Array:

@@ -61,12 +61,12 @@ def notes_on_yields(likelihood: Likelihood, points: Array) -> Iterator[str]:
 
     has_no_negative_signal = likelihood.poi is None or points[:, likelihood.poi] >= 0
     cells = likelihood.cell_yields(points[np.broadcast_to(has_no_negative_signal, len(points))])
-    negative = np.flatnonzero((cells < NEGATIVE).any(axis=0) & is_used[likelihood.cell_bins])
+    negative = np.flatnonzero((cells < NEGATIVE).any(axis=0) & is_used[likelihood.cells.bin])
     if negative.size:
         names = [sample.name for channel in model.channels for sample in channel.samples]
-        owners = np.searchsorted(likelihood.tables.samples["first_cell"], negative, "right") - 1
+        owners = likelihood.cells.sample[negative]
         described = [
-            f"'{names[s]}' in {model.bin_label(likelihood.cell_bins[c])} ({cells[:, c].min():.3g})"
+            f"'{names[s]}' in {model.bin_label(likelihood.cells.bin[c])} ({cells[:, c].min():.3g})"
             for s, c in zip(owners[:4], negative[:4], strict=True)
         ]
         yield f"In a fit to data a sample's yield is negative: {_some(described, len(negative))}."

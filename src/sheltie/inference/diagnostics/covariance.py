@@ -34,8 +34,8 @@ class Layout(NamedTuple):
     @classmethod
     def of(cls, likelihood: Likelihood) -> "Layout":
         t = likelihood.tables
-        fitted = t.parameters["model_index"][: t.n_fitted].astype(int)
-        own_bins = t.links["bin"][: t.n_fitted - t.n_shared].astype(int)
+        fitted = t.model_index[: t.n_fitted].astype(int)
+        own_bins = t.local_bins.astype(int)
         order = np.argsort(own_bins, kind="stable")
         bins, firsts, block = np.unique(own_bins[order], return_index=True, return_inverse=True)
         slot = np.arange(len(order)) - firsts[block]

@@ -104,7 +104,7 @@ def _information(likelihood: Likelihood, layout: Layout, point: Array, least_cou
     t, n_bins, slopes = likelihood.tables, likelihood.n_bins, likelihood.linearised(point)
     shared = (slopes.rows if len(slopes.weight) <= t.n_shared else slopes.rows.T)[:n_bins]
     local, penalties = np.zeros((2, len(point)))
-    local[t.parameters["model_index"][t.n_shared : t.n_fitted]] = slopes.local
+    local[t.model_index[t.n_shared : t.n_fitted]] = slopes.local
     local = layout.gather(local)
     weights = likelihood.column_information(point, least_count)
     penalties[likelihood.constrained] = weights[n_bins:]

@@ -79,6 +79,6 @@ def notes_on_goodness(best: BestFit, goodness: GoodnessOfFit) -> Iterator[str]:
 def _counted_bins(best: BestFit) -> Array:
     """The bins that are in the likelihood, except those without data in which no sample lies."""
     likelihood = best.likelihood
-    size = np.bincount(likelihood.cell_bins, likelihood.tables.cell_scale, likelihood.n_bins)
+    size = np.bincount(likelihood.cells.bin, likelihood.cells.scale, likelihood.n_bins)
     is_filled = np.maximum(size, likelihood.observed[: likelihood.n_bins]) >= NO_EVENTS
     return is_filled & (likelihood.tables.exposure > 0)

@@ -96,7 +96,7 @@ def _cell_yields(likelihood: Likelihood, points: Array) -> Array:
 
 def _slopes(likelihood: Likelihood, point: Array, directions: Array) -> Iterator[Array]:
     """The change of the cells' yields along each direction, in batches [direction, cell]."""
-    size = max(BATCH_NUMBERS // len(likelihood.cell_bins), 8)
+    size = max(BATCH_NUMBERS // len(likelihood.cells.bin), 8)
     for first in range(0, len(directions), size):
         steps = STEP * directions[first : first + size]
         above, below = (_cell_yields(likelihood, point + side * steps) for side in (1, -1))

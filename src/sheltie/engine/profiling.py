@@ -1,0 +1,90 @@
+"""The best value of a per-bin parameter, given all others (Barlow and Beeston's method).
+
+A bin's yield is linear in such a parameter, ν = rest + slope × θ, and the deviance of the bin and
+the constraint is convex in it. So its minimum is a root of a quadratic, or the nearest bound.
+"""
+
+import math
+from typing import Any
+
+from sheltie.engine.deviance import constraint_deviance
+from sheltie.engine.elementary import exp, log_ratio
+from sheltie.engine.jit import inlined
+from sheltie.engine.lanes import Lanes, Mask, any_lane, spread, where
+from sheltie.engine.scratch import State
+from sheltie.engine.tables import Tables
+from sheltie.model.validation import NO_EVENTS
+
+SMALLEST = 1e-100  # keeps 0/0 at zero
+ROUNDED_ZERO = -1e-9  # events
+
+
+@inlined
+def best_with_gaussian(
+    n: Lanes, rest: Lanes, slope: Lanes, centre: Lanes, weight: float, softness: float
+) -> Lanes:
+    """The root of slope × pull + weight (θ − centre), where pull = 1 − n/ν."""
+    reach = slope * (1 / weight)
+    central, variance = rest + slope * centre, slope * reach  # of ν, from the constraint alone
+    root = math.sqrt((central - variance) * (central - variance) + 4.0 * n * variance)
+    pull = 2.0 * (central - n) / max(central + variance + root, NO_EVENTS)
+    is_empty = n < NO_EVENTS
+    pull = where(is_empty, 1.0, pull)
+    is_floored = is_empty & (central < variance)
+    if any_lane(is_floored):
+        pull = where(is_floored, pull_on_floor(central, variance, softness), pull)
+    return centre - reach * pull
+
+
+@inlined
+def pull_on_floor(central: Lanes, variance: Lanes, epsilon: float) -> Lanes:
+    """The slope (ε/y)² of `soft_floor` at ν = ε − y, such that ν = central − variance × slope.
+
+    That is y² (y + central − ε) = ε² variance, which Newton's method solves from above.
+    """
+    offset, target = central - epsilon, epsilon * epsilon * variance + SMALLEST
+    cube_root = exp(log_ratio(target, 1.0) * (1 / 3))
+    y = max(-offset, 0.0) + min(cube_root, math.sqrt(target / max(offset, SMALLEST)))
+    for _ in range(5):
+        y -= (y * y * (y + offset) - target) / (y * (3.0 * y + 2.0 * offset))
+    return epsilon * epsilon / (y * y)
+
+
+@inlined
+def best_with_poisson(n: Lanes, rest: Lanes, slope: Lanes, count: Lanes, tau: float) -> Lanes:
+    """The root of slope (1 − n/ν) + τ − count/θ, from a θ² + b θ = c. It knows of no floor."""
+    total = slope + tau
+    a, b, c = total * slope, total * rest - (n + count) * slope, count * rest
+    root = math.sqrt(max(b * b + 4.0 * a * c, 0.0))
+    # Each of the root's two forms is free of cancellation on one side.
+    numerator, denominator = where(b > 0.0, 2.0 * c, root - b), where(b > 0.0, root + b, 2.0 * a)
+    is_linear = (n < NO_EVENTS) | (slope == 0.0)
+    return where(is_linear, count, numerator) / where(is_linear, max(total, SMALLEST), denominator)
+
+
+@inlined
+def profile_bins(
+    t: Tables, s: State, strip: Any, held: Lanes, softness: float
+) -> tuple[Lanes, Mask]:
+    """Set the strip's profiled parameters, unless `held`.
+
+    Returns the deviance of their constraints, and whether the floor spoilt a solution.
+    """
+    links, lowest = range(strip.first_profiled, strip.link_stop), spread(0.0)
+    for k in links:
+        p, b, constraint = t.links[k].parameter, t.links[k].bin, t.links[k].constraint
+        slope = t.exposure[b] * s.by_link[k]
+        rest = t.exposure[b] * s.yields[b] - slope * s.theta[p]
+        n, measured = s.data[b], s.data[len(t.exposure) + constraint]
+        lower, upper = t.parameters[p].lower, t.parameters[p].upper
+        weight = t.constraints[constraint].weight
+        if t.constraints[constraint].is_poisson:
+            best = min(max(best_with_poisson(n, rest, slope, measured, weight), lower), upper)
+            lowest = min(lowest, where(abs(slope) > softness, rest + slope * best, 0.0))
+        else:
+            best = best_with_gaussian(n, rest, slope, measured, weight, softness)
+        s.theta[p] = where(held == p, s.theta[p], min(max(best, lower), upper))
+    total = 0.0
+    for k in links:
+        total += constraint_deviance(t, s, t.links[k].constraint, softness)[0]
+    return total, lowest < ROUNDED_ZERO
