@@ -19,7 +19,7 @@ class Sample:
 
     `floor` says what happens where shifts make a bin of this sample negative: nothing
     (``none``), it becomes zero (``zero``), or it becomes zero and the sample is scaled back to
-    its nominal integral (``renormalise``).
+    its nominal integral, as its templates are beforehand (``renormalise``).
     """
 
     name: str
