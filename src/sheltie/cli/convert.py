@@ -1,17 +1,16 @@
 """``sheltie convert``."""
 
 import json
-import os
 from dataclasses import replace
 from pathlib import Path
 
 import click
 
 import sheltie
-from sheltie.atomic import check_writable
 from sheltie.cli import options
 from sheltie.cli.options import ModelOptions
 from sheltie.cli.output import show_notes
+from sheltie.cli.targets import check_target
 from sheltie.errors import InputError
 
 BLINDED = "The workspace holds Asimov data, which any program will take for observed data."
@@ -27,7 +26,10 @@ def command(output: str | None, source: ModelOptions) -> None:
     defaults, give them with --interpolation, and tell pyhf the same.
     """
     if output is not None:
-        _check_target(output, source)
+        check_target(output)
+        # This also protects the ROOT and XML files that the model refers to.
+        if Path(output).suffix.lower() != ".json":
+            raise InputError(f"{output}: a workspace's name must end in .json")
     codes = source.reading["interpolation"]
     if Path(source.paths[0]).suffix.lower() not in (".json", ".xml"):
         source = replace(source, interpolation=())  # the other formats state their own codes
@@ -38,14 +40,3 @@ def command(output: str | None, source: ModelOptions) -> None:
     else:
         sheltie.write_workspace(model, output, interpolation=codes)
     show_notes([*model.notes, *[BLINDED] * model.blinded])
-
-
-def _check_target(output: str, source: ModelOptions) -> None:
-    if os.path.exists(output):
-        for path in filter(os.path.exists, [*source.paths, *source.patch]):
-            if os.path.samefile(path, output) or os.path.samefile(path, Path(output).parent):
-                raise InputError(f"{output}: this is an input, so it will not be overwritten")
-    # This also protects the ROOT and XML files that the model refers to.
-    if Path(output).suffix.lower() != ".json":
-        raise InputError(f"{output}: a workspace's name must end in .json")
-    check_writable(output)

@@ -14,7 +14,8 @@ from sheltie.errors import InputError
 def check_target(path: str) -> None:
     """Raise InputError unless `path` can be written, and is not a file that the command reads."""
     given, target = click.get_current_context().params, os.path.realpath(path)
-    if target in map(os.path.realpath, _inputs(given)):
+    inputs = filter(os.path.exists, _inputs(given))
+    if os.path.exists(path) and any(os.path.samefile(path, other) for other in inputs):
         raise InputError(f"{path}: this is an input, so it will not be overwritten")
     # A run makes its own output folder, and checks that it can write there.
     folder = given.get("folder")

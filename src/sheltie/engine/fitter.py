@@ -2,7 +2,7 @@
 
 import copy
 import math
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,11 @@ from sheltie.engine.strategy import (
 )
 from sheltie.model import Array
 
+if TYPE_CHECKING:
+    from iminuit import Minuit
+
 METRICS_KEPT = 24
+LARGEST_FOR_IMINUIT = 1000  # parameters; its work grows with their cube
 MOST_FOR_IMINUIT = 8  # more failures in a batch point to a problem that iminuit would share
 
 
@@ -88,11 +92,13 @@ class Fitter:
     ) -> Fits:
         """Descend from each of `starts` on the matching row of `data`. One row may serve for all.
 
-        `rows` selects from `data` without a copy.
-        `held` is a parameter that stays at its start: the same for all fits, or one for each
-        with −1 for none. `around` is a point near most of the results, such as the one at which
-        toys were thrown. Giving it makes large batches much faster. Fits marked
-        `optional` are given up if they prove hard.
+        Args:
+            rows: The rows of `data` to fit, which saves a copy.
+            held: A parameter that stays at its start, or one for each fit with −1 for none.
+            around: A point near most results, such as the one at which toys were thrown. It
+                makes large batches much faster.
+            precise: Aim for `FINE_TOLERANCE`.
+            optional: For each fit, whether to give it up if it proves hard.
         """
         data = as_rows(data, len(self.likelihood.observed))
         starts = as_rows(starts, len(self.likelihood.nominal))
@@ -112,16 +118,10 @@ class Fitter:
             which = np.flatnonzero(each_held != parameter)
             points = fits.points[which]
             points[:, parameter] = value
-            others = self._descend(
-                data,
-                data_set[which],
-                each_held[which],
-                points,
-                None,
-                precise,
-                fits.converged[which],
+            same = (data, data_set[which], each_held[which])
+            fits.keep_lower(
+                which, self._descend(*same, points, None, precise, fits.converged[which])
             )
-            fits.keep_lower(which, others)
         return fits
 
     def _descend(
@@ -187,7 +187,8 @@ class Fitter:
         self._metrics[key] = metric
         return metric
 
-    def _ask_iminuit(self, data: Array, start: Array, held: int) -> Array:
+    def minuit(self, data: Array, start: Array, held: int = -1) -> "Minuit":
+        """The same fit as an `iminuit.Minuit`, with the parameters' names and bounds."""
         from iminuit import Minuit
 
         likelihood = self.likelihood
@@ -195,13 +196,18 @@ class Fitter:
             lambda point: float(likelihood.deviance(data, point)),
             start,
             grad=lambda point: likelihood.gradient(data, point),
+            name=[parameter.name for parameter in likelihood.model.parameters],
         )
-        minuit.fixed = True
+        minuit.errordef, minuit.fixed = Minuit.LEAST_SQUARES, True
         for p in likelihood.fitted[likelihood.fitted != held].tolist():
             minuit.fixed[p], minuit.limits[p] = False, (self.lower[p], self.upper[p])
-        minuit.strategy, minuit.tol = 0, 1e-4
-        if not 0 < minuit.nfit <= 1000:  # its work grows with the cube of this number
+        return minuit
+
+    def _ask_iminuit(self, data: Array, start: Array, held: int) -> Array:
+        if not 0 < np.sum(self.likelihood.fitted != held) <= LARGEST_FOR_IMINUIT:
             return start
+        minuit = self.minuit(data, start, held)
+        minuit.strategy, minuit.tol = 0, 1e-4
         return np.array(minuit.migrad(ncall=2000, iterate=1).values)
 
 

@@ -4,6 +4,7 @@ Here the lanes hold neighbouring columns of one data set.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -38,7 +39,7 @@ def draw_data(likelihood: Likelihood, means: Array, n: int, rng: np.random.Gener
 def _normal_series() -> tuple[float, ...]:
     """Φ⁻¹(u)/(2u − 1) as a polynomial in `tail_depth`, good to 10⁻⁸."""
 
-    def scaled_quantile(x: Array) -> Array:
+    def scaled_quantile(x: Any) -> Any:
         log_product = 3 - (ROOT_CENTRE + ROOT_REACH * x) ** 2  # ln 4u(1 − u)
         distance = np.sqrt(-np.expm1(log_product))  # |2u − 1|
         return -ndtri(np.exp(log_product) / (2 + 2 * distance)) / distance

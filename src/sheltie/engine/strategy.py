@@ -1,5 +1,7 @@
 """Which stages a fit goes through, and where it is started again."""
 
+from functools import cache
+
 import numpy as np
 
 from sheltie.engine.likelihood import SOFTNESS
@@ -22,6 +24,7 @@ def first_stage(tolerance: float, cost_ratio: float) -> Stage:
     )
 
 
+@cache
 def careful_attempts(tolerance: float) -> list[list[Stage]]:
     """Newton steps, with more and less memory, for the fits that each earlier attempt leaves.
 

@@ -98,8 +98,8 @@ class Terms:
         def scaled(template: Array) -> Array:
             return template * (area / template.sum()) if template.sum() > 0 else template
 
-        if area > 0:
-            self.morphs = [m._replace(up=scaled(m.up), down=scaled(m.down)) for m in self.morphs]
         moves = (np.any((m.up != self.nominal) | (m.down != self.nominal)) for m in self.morphs)
-        if area <= 0 or not any(moves):
+        if area > 0 and any(moves):
+            self.morphs = [m._replace(up=scaled(m.up), down=scaled(m.down)) for m in self.morphs]
+        else:
             self.floor = FLOOR

@@ -46,9 +46,8 @@ class Ensemble:
         # The columns of a data set that fluctuate come first.
         self.n_random = likelihood.n_bins if self.is_hybrid else len(likelihood.observed)
         self._drawn: Array | slice = self.priors.indices
-        if len(self.priors) and np.all(
-            np.diff(self.priors.indices) == 1
-        ):  # a slice is much quicker
+        # A slice is much quicker than a list of indices.
+        if len(self.priors) and np.all(np.diff(self.priors.indices) == 1):
             self._drawn = slice(self.priors.indices[0], self.priors.indices[-1] + 1)
         drawn = [model.parameters[p] for p in self.priors.indices]
         self._central_values = [
@@ -80,11 +79,13 @@ class Ensemble:
         if values is None and source.shift is not None:
             values = self.priors.values(source.shift)
         means = self.asimov(source.point if values is None else self.points(source.point, values))
-        if source.tilt is None:
+        return self._tilted(means, source.tilt)
+
+    def _tilted(self, means: Array, tilt: Array | None) -> Array:
+        if tilt is None:
             return means
         is_count, width = self.likelihood.is_count, self.likelihood.width
-        factor = np.exp(np.where(is_count, source.tilt, 0))
-        return means * factor + np.where(is_count, 0, source.tilt * width**2)
+        return means * np.exp(np.where(is_count, tilt, 0)) + np.where(is_count, 0, tilt * width**2)
 
     def draw(self, source: Source, n: int, rng: np.random.Generator) -> Draws:
         """`n` toys from `source`."""
@@ -143,7 +144,8 @@ class Ensemble:
         is_count, variance = likelihood.is_count, likelihood.width**2
         # Measured from the observed data, so that large counts lose nothing to rounding.
         origin = np.where(is_count, np.maximum(likelihood.observed, 1), likelihood.observed)
-        means = np.array([self.means(source) for source in sources])
+        untilted = self.asimov(np.array([source.point for source in sources]))
+        means = np.array([self._tilted(m, s.tilt) for m, s in zip(untilted, sources, strict=True)])
         excess = means - origin
         slope = excess / variance
         slope[:, is_count] = np.log(np.maximum(means[:, is_count], IMPOSSIBLE) / origin[is_count])

@@ -32,9 +32,10 @@ def limit_mixture(
         is_observed = target == len(quantiles)
         profile = analysis.data if is_observed else analysis.asimov(0.0)
         slope = -signal_slope(analysis, profile, own[0])
+        from_background = Ladder(analysis, background, slope)
         if is_observed:
             q = profile.values(np.array(own[:1]))[0]
-            depth = Ladder(analysis, background, slope).distance_to(q, own[0], 1)
+            depth = from_background.distance_to(q, own[0], 1)
             from_signal = Ladder(analysis, analysis.hypotheses(own[:1])[0], slope)
             tail_depth = from_signal.distance_to(q, own[0], 1)
         else:
@@ -48,7 +49,7 @@ def limit_mixture(
             ladders = [Ladder(analysis, point, slope) for point in analysis.hypotheses(own)]
             shares += [(ladder.source(tail_depth), boost) for ladder in ladders]
         if depth > 0.5:
-            shares.append((Ladder(analysis, background, slope).source(depth + 0.2), 3 * boost))
+            shares.append((from_background.source(depth + 0.2), 3 * boost))
         elif target == neediest:
             shares[0] = (Source(background), 12)
     return Mixture.of(shares)._replace(negligible=NEGLIGIBLE * float(ndtr(-deepest)))

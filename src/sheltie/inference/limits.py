@@ -9,7 +9,7 @@ import numpy as np
 from sheltie.errors import ComputationError, InputError
 from sheltie.inference.analysis import Analysis
 from sheltie.inference.asymptotic_limit import Crossings, asymptotic_limits, first_guess
-from sheltie.inference.methods import Asymptotic, Toys, check_between
+from sheltie.inference.methods import Asymptotic, Toys, check_between, checked_band
 from sheltie.inference.notes import caution_on, notes_on, notes_on_toys
 from sheltie.inference.toy_limit import Estimate, LimitSearch
 from sheltie.inference.toy_run import Progress, ToyRun
@@ -31,7 +31,7 @@ def limit(
 ) -> Limit:
     """The upper limit on μ: the largest μ with CLs = CLs+b / CLb ≥ 1 − `cl`.
 
-    The expected limits are at five `quantiles` under the background alone, by default
+    The expected limits are at five `quantiles` of the background alone around 0.5, by default
     Φ(−2) … Φ(2). Combine's are (0.025, 0.16, 0.5, 0.84, 0.975). `progress` is called with the
     number of toys done and the number expected.
 
@@ -83,10 +83,7 @@ class _Question:
         self, model: Model, method: Asymptotic | Toys, cl: float, quantiles: Sequence[float]
     ) -> None:
         check_between("the confidence level", cl, 0, 1)
-        if np.shape(quantiles) != (len(BAND),) or sorted(quantiles) != list(quantiles):
-            raise InputError(f"the band needs five rising quantiles, not {quantiles}")
-        for quantile in quantiles:
-            check_between("each quantile", quantile, 0, 1)
+        quantiles = checked_band(quantiles)
         if isinstance(method, Toys) and method.n_toys is not None:
             raise InputError("a limit runs to a precision: give max_toys instead of n_toys")
         self.analysis, self._noted_mu = Analysis(model, method), 0.0

@@ -2,6 +2,7 @@
 
 import math
 import secrets
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
@@ -105,3 +106,13 @@ def check_between(name: str, value: object, low: float, high: float) -> None:
     if not (isinstance(value, Real) and low < float(value) < high):
         allowed = f"above {low:g}" if high == math.inf else f"between {low:g} and {high:g}"
         raise InputError(f"{name} must be a number {allowed}, not {value!r}")
+
+
+def checked_band(quantiles: Sequence[float]) -> tuple[float, ...]:
+    """`quantiles` as floats. Raises InputError unless they are five, rising around the median."""
+    given = list(quantiles) if isinstance(quantiles, Iterable) else [quantiles]
+    for quantile in given:
+        check_between("each quantile", quantile, 0, 1)
+    if len(given) != 5 or sorted(given) != given or given[2] != 0.5:
+        raise InputError(f"the band needs five rising quantiles around 0.5, not {quantiles}")
+    return tuple(map(float, given))

@@ -25,9 +25,8 @@ def notes_on(analysis: Analysis, mus: list[float], largest_mu: float = 0.0) -> l
         points = np.vstack([points, analysis.data.best.points])
         largest_mu = max(largest_mu, points[-1, statistic.poi])
     notes = [*model.notes, *notes_on_yields(analysis.likelihood, points)]
-    if (
-        badness := analysis.data.at([0.0]).deviance[0]
-    ) > HOPELESS * analysis.likelihood.n_bins + 100:
+    badness = analysis.data.at([0.0]).deviance[0]
+    if badness > HOPELESS * analysis.likelihood.n_bins + 100:
         notes.append(
             f"The background alone fits the data very badly (deviance {badness:.3g}). What is "
             "expected after that fit means little; blind the model to get it from nominal."

@@ -60,20 +60,17 @@ class Ladder:
     def distance_to(self, q: float, mu: float, sign: int) -> float:
         """How far out typical toys have `sign` × statistic ≥ `sign` × `q`."""
         analysis, previous = self.analysis, (0.0, -np.inf)
-        path = analysis.hypotheses([0.0, mu])
+        path, none_drawn = analysis.hypotheses([0.0, mu]), np.zeros(0, int)
         farthest = min(FARTHEST, self._at_centre[1][-1])
         for first in np.arange(0, farthest, 8.0):
             distances = np.minimum(first + np.arange(8.0), farthest)
             data = np.array([analysis.ensemble.means(self.source(d)) for d in distances])
             starts = np.tile(self.point, (len(data), 1))
             needed = np.ones((len(data), 1), bool)
-            values = (
-                sign
-                * analysis.statistic.of_toys(
-                    data, starts, self.point, path, needed, np.zeros(0, int)
-                )[0][:, 0]
+            values, _ = analysis.statistic.of_toys(
+                data, starts, self.point, path, needed, none_drawn
             )
-            for distance, value in zip(distances, values, strict=True):
+            for distance, value in zip(distances, sign * values[:, 0], strict=True):
                 if value >= sign * q:
                     share = (value - sign * q) / (value - previous[1])
                     return float(distance - share * (distance - previous[0]))

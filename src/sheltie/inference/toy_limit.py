@@ -70,8 +70,8 @@ class LimitSearch:
             replicas = [self._read(target, tails) for target in range(len(self.brackets))]
             self.limits = np.array([limits[0] for limits in replicas])
             relative = np.array([spread(limits) for limits in replicas]) / self.limits
-            precision = float(np.max(relative / self.leeway))
-            self._neediest = int(np.argmax(relative / self.leeway))
+            shortfall = relative / self.leeway
+            precision, self._neediest = float(shortfall.max()), int(shortfall.argmax())
             refined = [
                 bracket.refine(limit, max(error, precision / 3))
                 for bracket, limit, error in zip(self.brackets, self.limits, relative, strict=True)

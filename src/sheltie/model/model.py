@@ -146,7 +146,10 @@ class Model:
         chosen: list[Parameter] = []
         for pattern in [names] if isinstance(names, str) else names:
             if pattern == self.poi:
-                raise InputError(f"'{pattern}' is the parameter of interest and cannot be fixed")
+                raise InputError(
+                    f"'{pattern}' is the parameter of interest and cannot be fixed; to fit or "
+                    "test at one value of it, give that as mu"
+                )
             if not (found := [p for p in self.matching(pattern) if p.name != self.poi]):
                 hint = suggest(pattern, [*(p.group for p in nuisances), *self.groups])
                 raise InputError(f"no parameter matches '{pattern}'{hint}")

@@ -12,7 +12,14 @@ from sheltie.errors import InputError
 from sheltie.formats.files import PathLike
 from sheltie.formats.json_input import check_unique
 from sheltie.formats.signals import number_or_none
-from sheltie.inference.methods import Asymptotic, Toys, check_between, choose_seed, require_method
+from sheltie.inference.methods import (
+    Asymptotic,
+    Toys,
+    check_between,
+    checked_band,
+    choose_seed,
+    require_method,
+)
 from sheltie.inference.runners import usable_cores
 from sheltie.model.point import Point
 from sheltie.results.limits import BAND
@@ -50,7 +57,7 @@ def run_points(
     method = Toys() if method is None else method
     labelled = _checked(points)
     _check_options(method, cl, workers)
-    band = _checked_quantiles(quantiles)
+    band = checked_band(quantiles)
     toys = method if isinstance(method, Toys) else None
     settings = {
         "method": "asymptotic" if toys is None else "both" if compare else "toys",
@@ -151,15 +158,6 @@ def _check_options(method: Asymptotic | Toys, cl: float, workers: int | None) ->
         raise InputError("q0 tests the background alone, so it gives no limits")
     if "n_toys" in goal_of(method):
         raise InputError("limits run to a precision: give max_toys instead of n_toys")
-
-
-def _checked_quantiles(quantiles: Sequence[float]) -> tuple[float, ...]:
-    given = list(quantiles) if isinstance(quantiles, Iterable) else [quantiles]
-    for quantile in given:
-        check_between("each quantile", quantile, 0, 1)
-    if len(given) != len(BAND) or sorted(given) != given or given[len(BAND) // 2] != 0.5:
-        raise InputError(f"the band needs five rising quantiles around 0.5, not {quantiles}")
-    return tuple(map(float, given))
 
 
 def _saved_results(

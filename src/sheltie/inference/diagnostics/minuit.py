@@ -20,21 +20,10 @@ def minuit(model: Model) -> "Minuit":
 
     >>> minuit(model).migrad().minos("mu").merrors["mu"]
     """
-    from iminuit import Minuit
-
     fitter = free_fitter(model, keep_fixed=True)
-    likelihood, data = fitter.likelihood, fitter.likelihood.observed
     if not model.parameters:
         raise InputError("the model has no parameters, and Minuit needs at least one")
-    minimiser = Minuit(
-        lambda point: float(likelihood.deviance(data, point)),
-        likelihood.nominal,
-        grad=lambda point: likelihood.gradient(data, point),
-        name=[parameter.name for parameter in model.parameters],
-    )
-    minimiser.errordef = Minuit.LEAST_SQUARES
+    likelihood = fitter.likelihood
+    minimiser = fitter.minuit(likelihood.observed, likelihood.nominal)
     minimiser.errors = rough_errors(likelihood, likelihood.nominal)
-    minimiser.fixed = True
-    for p in likelihood.fitted.tolist():
-        minimiser.fixed[p], minimiser.limits[p] = False, (fitter.lower[p], fitter.upper[p])
     return minimiser
