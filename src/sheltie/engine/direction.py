@@ -6,7 +6,7 @@ from typing import Any
 from sheltie.engine.derivatives import add_floor_curvature, add_own_curvature, compute_jacobian
 from sheltie.engine.deviance import poisson_curvature
 from sheltie.engine.elementary import dot
-from sheltie.engine.jit import inlined, kernel
+from sheltie.engine.jit import inlined, spliced
 from sheltie.engine.lanes import Lanes, any_lane, where
 from sheltie.engine.metric import RIGID, factorise, solve
 from sheltie.engine.scratch import Metric, Search, State
@@ -28,7 +28,7 @@ def step_limits(parameter: Any, theta: Lanes, stop_at_kinks: bool) -> tuple[Lane
     )
 
 
-@kernel
+@spliced
 def own_metric(t: Tables, s: State, movable: Any, m: Metric, softness: float) -> None:
     """Each lane's Gauss–Newton curvature at `s.theta`.
 
@@ -64,7 +64,7 @@ def own_metric(t: Tables, s: State, movable: Any, m: Metric, softness: float) ->
     factorise(t, m)
 
 
-@kernel
+@spliced
 def propose(
     t: Tables, search: Search, own: Metric, shared: Metric, use_own: bool, newest: int, memory: int
 ) -> Lanes:

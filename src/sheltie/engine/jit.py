@@ -31,6 +31,15 @@ def inlined(function: Function) -> Function:
     return cast(Function, compiled)
 
 
+def spliced(function: Function) -> Function:
+    """Like `inlined`, for a step that is called once and mostly calls other kernels.
+
+    Numba optimises each kernel together with all that it calls. Pasting such a step into its
+    caller beforehand saves a whole round of that.
+    """
+    return cast(Function, numba.njit(inline="always", **OPTIONS)(function))
+
+
 def entry_point(function: Function) -> Function:
     """Compile a kernel that Python calls, always with the same types, and cache it on disk."""
     # Numba's cache misses changes in other files, so the name covers all of the engine.

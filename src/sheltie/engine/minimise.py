@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from sheltie.engine.direction import own_metric, propose, step_limits
-from sheltie.engine.jit import entry_point, inlined, kernel
+from sheltie.engine.jit import entry_point, inlined, spliced
 from sheltie.engine.lanes import LANES, Lanes, Mask, numbers, spread, where
 from sheltie.engine.objective import GRADIENT, PROFILED_GRADIENT, compute_objective
 from sheltie.engine.scratch import MEMORY, Metric, Search, State
@@ -83,7 +83,7 @@ def _next_trial(
     return predicted
 
 
-@kernel
+@spliced
 def _iterate(
     t: Tables, s: State, search: Search, own: Metric, shared: Metric, stage: Stage, slot: int
 ) -> None:
@@ -119,7 +119,7 @@ def _iterate(
     progress[PREDICTED] = _next_trial(t, s, search, n, accepted, use_own)
 
 
-@inlined
+@spliced
 def _start_fits(t: Tables, s: State, search: Search, batch: Batch) -> None:
     """Put the fits that `search.rows` names into their lanes."""
     progress, rows = numbers(search.progress), search.rows
@@ -133,7 +133,7 @@ def _start_fits(t: Tables, s: State, search: Search, batch: Batch) -> None:
     load(batch.data, rows, t.columns, s.data)
 
 
-@inlined
+@spliced
 def _finish_fits(t: Tables, s: State, search: Search, batch: Batch) -> int:
     """Store the fits that have stopped, name them in `search.rows`, and return their number."""
     progress, rows, n_finished = numbers(search.progress), search.rows, 0
