@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import minimize_scalar
 
+import sheltie
 from sheltie import Channel, HistoSys, Model, NormFactor, NormSys, Sample, ShapeSys, StatError
 from sheltie.engine import Fitter, Likelihood
 from sheltie.engine.sampling import draw_data
@@ -101,3 +102,36 @@ def test_yields_and_gradients_span_strips(kind):
     assert likelihood.gradient(likelihood.observed, point) == pytest.approx(rise / 2e-6, abs=1e-5)
     slopes = (likelihood.yields(above) - likelihood.yields(below)).T / 2e-6
     assert likelihood.jacobian(point) == pytest.approx(slopes, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("samples", "data", "mu"),
+    [
+        # Without events, a negative sample gains by growing.
+        ([Sample("b", [3.0]), Sample("n", [-1.0], [ShapeSys("x", [2.0])])], [0, 0], 1),
+        # Events where next to nothing is expected.
+        ([Sample("b", [1e-8], [StatError("x", [1e-8])])], [3, 1], 0),
+        ([Sample("b", [1e-14], [ShapeSys("x", [5e-15])])], [3, 4], 0),
+    ],
+)
+def test_yields_near_the_floor_end_at_their_minimum(samples, data, mu):
+    signal = Sample("s", [1.0], [NormFactor("mu")])
+    likelihood = Likelihood(Model([Channel("c", [signal, *samples], [0])], poi="mu"))
+    start = np.array([mu, 1.0])
+    fit = Fitter(likelihood).fit(np.array(data), start, held=0, around=start)
+    grid = np.column_stack([np.full(10_000, mu), np.linspace(1e-3, 10, 10_000)])
+    assert fit.converged[0]
+    assert fit.deviance[0] < likelihood.deviance(np.array(data), grid).min() + 1e-4
+
+
+def test_a_rejected_trial_does_not_spoil_the_next_stage():
+    s, b = np.array([2.2, 1.4]), np.array([3.6, 2.0])
+    samples = [
+        Sample("s", s, [NormFactor("mu"), NormSys("e", 1.2, 0.85), StatError("x", s / 10)]),
+        Sample("b", b, [NormSys("b", 1.1, 0.9), StatError("x", b / 10)]),
+    ]
+    model = Model([Channel("c", samples, [4, 2])], poi="mu")
+    shifts = sheltie.shifts(
+        model, sheltie.Toys(n_toys=5000, seed=1), drop="c[0]", each_channel=False
+    )
+    assert shifts.toys.n_failed == 0

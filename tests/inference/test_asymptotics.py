@@ -14,6 +14,7 @@ from sheltie import (
     InputError,
     Model,
     NormFactor,
+    NormSys,
     Sample,
     Setting,
     Toys,
@@ -233,3 +234,22 @@ def test_pyhfs_validation_results(corpus):
         assert found == pytest.approx([observed, *entry["exp"]], rel=1e-3, abs=0), entry[
             "workspace"
         ]
+
+
+@pytest.mark.parametrize(("b", "n"), [(300, 100), (460, 150), (1000, 200)])
+def test_the_lep_limit_of_a_deep_deficit_is_the_first_crossing(b, n):
+    signal = Sample("s", [b**0.5], [NormFactor("mu"), NormSys("efficiency", 1.15, 1 / 1.15)])
+    model = Model([Channel("c", [signal, Sample("b", [b])], [n])], poi="mu")
+    method = Asymptotic(statistic="lep", ensemble="hybrid")
+    s = sheltie.limit(model, method).observed * b**0.5
+    spread = np.log(1.15) ** 2
+    mean, variance = s * np.exp(spread / 2), s**2 * np.exp(spread) * np.expm1(spread)
+    clsb = special.log_ndtr((n - b - mean) / np.sqrt(b + mean + variance))
+    assert np.exp(clsb - special.log_ndtr((n - b) / b**0.5)) == pytest.approx(0.05, rel=0.01)
+    assert sheltie.test(model, method, mu=0.5 * s / b**0.5).cls > 0.05
+    assert sheltie.test(model, method, mu=1000).cls == 1
+
+
+def test_the_band_must_be_around_the_median():
+    with pytest.raises(InputError, match=r"around 0\.5"):
+        sheltie.limit(counting(2, 9, 9), Asymptotic(), quantiles=(0.1, 0.2, 0.3, 0.4, 0.9))

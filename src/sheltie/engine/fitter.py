@@ -140,8 +140,11 @@ class Fitter:
         tolerance = FINE_TOLERANCE if precise else TOLERANCE
         unfinished = np.arange(n_fits)
         if shared is not None:
-            stages = [first_stage(tolerance, self._metric_cost / self.gradient_cost)]
-            unfinished = self._run(batch, unfinished, stages, shared)
+            stage = first_stage(tolerance, self._metric_cost / self.gradient_cost)
+            unfinished = self._run(batch, unfinished, [stage], shared)
+            if self.tables.n_searched < self.tables.n_fitted:
+                # After a rejected trial, the profiled parameters must return to the best point.
+                self._run(batch, unfinished, [stage._replace(max_tries=1)], shared)
         for attempt, stages in enumerate(careful_attempts(tolerance)):
             unfinished = self._run(batch, unfinished, stages)
             if attempt:

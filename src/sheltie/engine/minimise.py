@@ -25,7 +25,7 @@ LONGEST_WITH_OWN_METRIC, LONGEST_WITH_SHARED_METRIC = 0.3, 30.0
 class Stage(NamedTuple):
     """One attempt at the fits that are still unfinished."""
 
-    use_own_metric: bool  # each fit's own curvature, or one shared by all and profiling
+    use_own_metric: bool  # each fit's own curvature; or else a shared one, with profiling
     memory: int  # how many past steps correct it
     max_tries: int  # evaluations for each fit
     tolerance: float  # on the decrement g·H⁻¹g, twice the distance to the minimum in D
@@ -93,7 +93,7 @@ def _iterate(
     for p in range(n):  # a start may lie beyond the bounds
         within = min(max(s.theta[p], t.parameters[p].lower), t.parameters[p].upper)
         s.theta[p] = where(progress[HELD] == p, s.theta[p], within)
-    deviance, is_floored = compute_objective(t, s, goal, progress[HELD], stage.softness)
+    deviance, has_low_yield = compute_objective(t, s, goal, progress[HELD], stage.softness)
 
     is_new, predicted = progress[TRIES] == 0.0, min(progress[PREDICTED], 0.0)
     rise = deviance - progress[DEVIANCE]
@@ -104,9 +104,9 @@ def _iterate(
         own_metric(t, s, search.movable, own, stage.softness)
     decrement = abs(propose(t, search, own, shared, use_own, slot, stage.memory))
     if not use_own:
-        # A floored bin has lost the curvature that the shared metric gives it, so the fit only
-        # seems to have converged. An infinite decrement passes it on to the next stage.
-        decrement = where(is_floored & (decrement <= stage.tolerance), math.inf, decrement)
+        # At the floor neither the shared metric nor profiling can be trusted, so the fit may only
+        # seem to have converged. An infinite decrement passes it on to the next stage.
+        decrement = where(has_low_yield & (decrement <= stage.tolerance), math.inf, decrement)
 
     to_lowest_point = predicted / (2.0 * (predicted - rise))  # of the parabola along the step
     step = where(accepted, 1.0, progress[STEP] * min(max(to_lowest_point, 0.1), 0.5))

@@ -46,10 +46,10 @@ def _reusing_memory(s: State, strip: Any, reuse: bool) -> State:
 def compute_objective(
     t: Tables, state: State, goal: int, held: Lanes, softness: float
 ) -> tuple[Lanes, Mask]:
-    """Fill `state` as far as `goal`. Returns D, and whether a bin is floored."""
+    """Fill `state` as far as `goal`. Returns D, and whether a yield is at or near its floor."""
     is_profiling = goal == PROFILED_GRADIENT
     n_left_out = t.n_fitted - t.n_searched if is_profiling else 0
-    deviance, is_floored = spread(0.0), spread(0.0) < 0.0
+    deviance, has_low_yield = spread(0.0), spread(0.0) < 0.0
     compute_rates(t, state)
     clear_gradient(t, state, is_profiling)
     for k in range(len(t.constraints) - n_left_out if goal >= DEVIANCE else 0):
@@ -60,18 +60,16 @@ def compute_objective(
     for strip in t.strips:
         s = _reusing_memory(state, strip, is_profiling)
         compute_templates(t, s, strip, softness)
-        n_profiled = strip.link_stop - strip.first_profiled if is_profiling else 0
-        # Profiling starts from the yields, and changes them.
-        for passes_left in range(1 if n_profiled else 0, -1, -1):
+        compute_yields(t, s, strip)
+        if is_profiling and strip.first_profiled < strip.link_stop:
+            value, is_low = profile_bins(t, s, strip, held, softness)
+            deviance, has_low_yield = deviance + value, has_low_yield | is_low
             compute_yields(t, s, strip)
-            if passes_left:
-                value, floored = profile_bins(t, s, strip, held, softness)
-                deviance, is_floored = deviance + value, is_floored | floored
         if goal >= DEVIANCE:
-            value, floored = strip_deviance(t, s, strip, softness)
-            deviance, is_floored = deviance + value, is_floored | floored
+            value, is_low = strip_deviance(t, s, strip, softness)
+            deviance, has_low_yield = deviance + value, has_low_yield | is_low
         if goal >= GRADIENT:
             add_strip_gradient(t, s, strip, is_profiling)
     if goal >= GRADIENT:
         add_rate_gradient(t, state)
-    return deviance, is_floored
+    return deviance, has_low_yield

@@ -16,23 +16,27 @@ from sheltie.engine.tables import Tables
 from sheltie.model.validation import NO_EVENTS
 
 SMALLEST = 1e-100  # keeps 0/0 at zero
-ROUNDED_ZERO = -1e-9  # events
+ROUNDING = 1e-9  # events
+LOW_RATIO = 1e-6  # of ν/n; well above where the deviance becomes a straight line
 
 
 @inlined
 def best_with_gaussian(
     n: Lanes, rest: Lanes, slope: Lanes, centre: Lanes, weight: float, softness: float
 ) -> Lanes:
-    """The root of slope × pull + weight (θ − centre), where pull = 1 − n/ν."""
+    """The root of slope × pull + weight (θ − centre), where pull = 1 − n/ν.
+
+    In the yield, that reads ν (ν − central) + variance (ν − n) = 0.
+    """
     reach = slope * (1 / weight)
     central, variance = rest + slope * centre, slope * reach  # of ν, from the constraint alone
     root = math.sqrt((central - variance) * (central - variance) + 4.0 * n * variance)
     pull = 2.0 * (central - n) / max(central + variance + root, NO_EVENTS)
     is_empty = n < NO_EVENTS
     pull = where(is_empty, 1.0, pull)
-    is_floored = is_empty & (central < variance)
-    if any_lane(is_floored):
-        pull = where(is_floored, pull_on_floor(central, variance, softness), pull)
+    meets_floor = is_empty & (central < variance)
+    if any_lane(meets_floor):
+        pull = where(meets_floor, pull_on_floor(central, variance, softness), pull)
     return centre - reach * pull
 
 
@@ -52,14 +56,15 @@ def pull_on_floor(central: Lanes, variance: Lanes, epsilon: float) -> Lanes:
 
 @inlined
 def best_with_poisson(n: Lanes, rest: Lanes, slope: Lanes, count: Lanes, tau: float) -> Lanes:
-    """The root of slope (1 − n/ν) + τ − count/θ, from a θ² + b θ = c. It knows of no floor."""
+    """The root of slope (1 − n/ν) + τ − count/θ, from a θ² + b θ = c. It needs ν > 0."""
     total = slope + tau
     a, b, c = total * slope, total * rest - (n + count) * slope, count * rest
     root = math.sqrt(max(b * b + 4.0 * a * c, 0.0))
     # Each of the root's two forms is free of cancellation on one side.
     numerator, denominator = where(b > 0.0, 2.0 * c, root - b), where(b > 0.0, root + b, 2.0 * a)
     is_linear = (n < NO_EVENTS) | (slope == 0.0)
-    return where(is_linear, count, numerator) / where(is_linear, max(total, SMALLEST), denominator)
+    linear = where(total > 0.0, count / total, math.inf)  # else D falls all the way to the floor
+    return where(is_linear, linear, numerator / denominator)
 
 
 @inlined
@@ -68,23 +73,26 @@ def profile_bins(
 ) -> tuple[Lanes, Mask]:
     """Set the strip's profiled parameters, unless `held`.
 
-    Returns the deviance of their constraints, and whether the floor spoilt a solution.
+    Returns the deviance of their constraints, and whether a yield is so low that the closed
+    forms may not hold.
     """
-    links, lowest = range(strip.first_profiled, strip.link_stop), spread(0.0)
+    links, margin = range(strip.first_profiled, strip.link_stop), spread(0.0)
     for k in links:
         p, b, constraint = t.links[k].parameter, t.links[k].bin, t.links[k].constraint
         slope = t.exposure[b] * s.by_link[k]
         rest = t.exposure[b] * s.yields[b] - slope * s.theta[p]
         n, measured = s.data[b], s.data[len(t.exposure) + constraint]
-        lower, upper = t.parameters[p].lower, t.parameters[p].upper
         weight = t.constraints[constraint].weight
         if t.constraints[constraint].is_poisson:
-            best = min(max(best_with_poisson(n, rest, slope, measured, weight), lower), upper)
-            lowest = min(lowest, where(abs(slope) > softness, rest + slope * best, 0.0))
+            best = best_with_poisson(n, rest, slope, measured, weight)
+            holds_at_any_yield = (n < NO_EVENTS) & (abs(slope) < softness)
         else:
             best = best_with_gaussian(n, rest, slope, measured, weight, softness)
-        s.theta[p] = where(held == p, s.theta[p], min(max(best, lower), upper))
+            holds_at_any_yield = n < NO_EVENTS
+        best = min(max(best, t.parameters[p].lower), t.parameters[p].upper)
+        s.theta[p] = where(held == p, s.theta[p], best)
+        margin = min(margin, where(holds_at_any_yield, 0.0, rest + slope * best - LOW_RATIO * n))
     total = 0.0
     for k in links:
         total += constraint_deviance(t, s, t.links[k].constraint, softness)[0]
-    return total, lowest < ROUNDED_ZERO
+    return total, margin < -ROUNDING

@@ -18,7 +18,8 @@ from sheltie.model import Array
 
 LOWEST_UNIFORM = 2.0**-53
 ROOT_CENTRE, ROOT_REACH = 4.0, 4 - math.sqrt(3)  # see `tail_depth`
-# Up to this mean e^−mean is a normal float. Above it a count is never in enough doubt to matter.
+# Counts are exact up to this mean, near which e^−mean underflows. Above it the expansion stands
+# alone, and its steps are off by less than a thousandth of a count.
 LARGEST_SUMMED = 600.0
 
 
@@ -117,6 +118,7 @@ def _to_quantiles(means: Array, widths: Array, scratch: Array, flat: Array, data
             z, is_count = x[k], (width[k] == 0.0) & (mean[k] > 0.0)
             x[k] = where(width[k] > 0.0, mean[k] + width[k] * z, 0.0)
             if any_lane(is_count):
+                # The other lanes get a mean that is never summed.
                 count = poisson_quantile(u[k], z, where(is_count, mean[k], 2 * LARGEST_SUMMED))
                 x[k] = where(is_count, count, x[k])
         _copy(flat[3], data[i])

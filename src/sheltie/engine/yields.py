@@ -67,9 +67,9 @@ def renormalisation(t: Tables, s: State, piece: Any) -> Lanes:
 
 @inlined
 def add_piece(t: Tables, s: State, piece: Any) -> None:
-    """ν += F × Π γ × template. Adds γ ∂ν/∂γ to `by_link`."""
+    """ν += F × Π γ × template. Adds γ ∂ν/∂γ to `by_link`, to be divided by γ in the end."""
     first_cell, first_bin, n_factors = piece.first_cell, piece.first_bin, piece.n_factors
-    rate, is_morphed, is_floored = s.rate[piece.sample], piece.is_morphed, piece.floor != NO_FLOOR
+    rate, is_morphed, has_floor = s.rate[piece.sample], piece.is_morphed, piece.floor != NO_FLOOR
     for i in range(piece.n_bins):
         c = first_cell + i
         first_factor = piece.first_factor + i * n_factors
@@ -78,7 +78,7 @@ def add_piece(t: Tables, s: State, piece: Any) -> None:
             factor *= s.theta[t.factors[first_factor + f].parameter] + TINY
         if is_morphed:
             cell_yield = factor * s.template[c]
-            s.by_shift[c] = factor * s.floor_slope[c] if is_floored else factor
+            s.by_shift[c] = factor * s.floor_slope[c] if has_floor else factor
         else:
             cell_yield = factor * t.nominal[c]
         s.by_rate[c] = cell_yield

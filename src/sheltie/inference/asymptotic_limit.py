@@ -13,6 +13,7 @@ from sheltie.model import Array
 ACCURACY = 1e-6  # relative, on each limit
 MAX_STEPS = 60
 LONGEST_STEP = 10.0  # as a factor on μ
+NARROW_SEARCH = np.geomspace(0.01, 10, 40)  # times the first guess, if steps jumped the exclusion
 
 
 class Crossings(NamedTuple):
@@ -31,21 +32,29 @@ def asymptotic_limits(analysis: Analysis, cl: float, quantiles: Array) -> Crossi
     n_targets = len(quantiles) + (not analysis.model.blinded)
     mus, scores = np.zeros(0), np.zeros((2, n_targets, 0))
     scale = first_guess(analysis)
-    wanted = np.array([scale])
+    wanted, is_gaussian = np.array([scale]), analysis.statistic.is_ratio_of_hypotheses
     for _ in range(MAX_STEPS):
         mus, first = np.unique(np.append(mus, wanted), return_index=True)
         scores = np.concatenate([scores, _scores(analysis, wanted, quantiles)], axis=2)[..., first]
         # How far past exclusion each μ is, in units of σ: all but linear in μ.
         excess = ndtri_exp(np.log1p(-cl) + log_ndtr(scores[1])) - scores[0]
-        limits, errors = np.transpose([_next_guess(mus, row) for row in excess])
+        ends = [_end_of_first_exclusion(row) if is_gaussian else len(mus) for row in excess]
+        limits, errors = np.transpose(
+            [_next_guess(mus[:end], row[:end]) for row, end in zip(excess, ends, strict=True)]
+        )
         wanted = np.unique(limits[errors > ACCURACY * limits])
         if not len(wanted):
             return Crossings(limits, mus, cls_of(*scores))
         if not 1e-8 < wanted.max() / scale < 1e8:
-            break
+            if not is_gaussian or np.isin(scale * NARROW_SEARCH, mus).all():
+                break
+            wanted = scale * NARROW_SEARCH
+    cause = "the nuisances may be able to cancel or mimic any signal"
+    if is_gaussian:
+        cause += ", or the data lie too far out for the Gaussian formula: try toys alone"
     raise ComputationError(
         f"the asymptotic CLs does not cross {1 - cl:g} between μ = {mus[0]:.3g} and {mus[-1]:.3g}; "
-        "the nuisances may be able to cancel or mimic any signal"
+        + cause
     )
 
 
@@ -68,6 +77,12 @@ def _scores(analysis: Analysis, mus: Array, quantiles: Array) -> Array:
         return scores
     observed = np.array(law.scores(analysis.data.values(mus)))
     return np.concatenate([scores, observed[:, None]], axis=1)
+
+
+def _end_of_first_exclusion(excess: Array) -> int:
+    """Far out, the wider of two Gaussians wins and CLs rises again. That is no allowed region."""
+    was_excluded = np.maximum.accumulate(excess > 0)
+    return int(np.argmax(np.append(was_excluded & (excess <= 0), True)))
 
 
 def _next_guess(mus: Array, excess: Array) -> tuple[float, float]:
@@ -96,6 +111,9 @@ def _next_guess(mus: Array, excess: Array) -> tuple[float, float]:
     for guess in guesses:
         if max(low, mus[0] / LONGEST_STEP) <= guess <= min(high, mus[-1] * LONGEST_STEP):
             is_near = abs(y[0]) < 3e-3 and np.isfinite(bend)
+            # At a kink, guesses can creep up to an end of the bracket without narrowing it.
+            if not is_near and min(guess - low, high - guess) < 0.01 * (high - low) < np.inf:
+                break
             return guess, min(abs(bend) if is_near else np.inf, high - low)
     if low and high < np.inf:
         return float(np.sqrt(low * high)), high - low

@@ -96,8 +96,8 @@ def _lep_moments(analysis: Analysis, mu: float) -> list[float]:
 
 
 def cls_of(signal_scores: Array, background_scores: Array) -> Array:
-    """CLs = Φ(z_s+b) / Φ(z_b), computed in logarithms."""
-    return np.exp(log_ndtr(signal_scores) - log_ndtr(background_scores))
+    """CLs = Φ(z_s+b) / Φ(z_b), computed in logarithms, and at most 1."""
+    return np.exp(np.minimum(log_ndtr(signal_scores) - log_ndtr(background_scores), 0))
 
 
 def score_of(p: Array | float) -> Array:

@@ -50,6 +50,8 @@ def limit_mixture(
             shares += [(ladder.source(tail_depth), boost) for ladder in ladders]
         if depth > 0.5:
             shares.append((from_background.source(depth + 0.2), 3 * boost))
+        elif target == neediest and depth < -1.5:  # a high quantile lies in the other tail
+            shares.append((Ladder(analysis, background, -slope).source(-depth), 2 * boost))
         elif target == neediest:
             shares[0] = (Source(background), 12)
     return Mixture.of(shares)._replace(negligible=NEGLIGIBLE * float(ndtr(-deepest)))
