@@ -30,6 +30,15 @@ def spectrum(n_bins: int, template_statistics: bool = False, luminosity: float =
     return Model([Channel("sr", samples, np.round(background))], poi="mu")
 
 
+def with_signal_statistics(model: Model) -> Model:
+    """`spectrum` with a second nuisance in each bin, which is searched for and not profiled."""
+    (channel,) = model.channels
+    signal, background = channel.samples
+    modifiers = [*signal.modifiers, ShapeSys("signal_templates", 0.1 * signal.yields)]
+    samples = [Sample("signal", signal.yields, modifiers), background]
+    return Model([Channel("sr", samples, channel.data)], poi="mu")
+
+
 def search(
     seed: int, n_channels: int, n_bins: int, n_systematics: int, events: float, n_samples: int = 5
 ) -> Model:

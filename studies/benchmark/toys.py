@@ -10,12 +10,12 @@ from . import models, peers, timing
 AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": ""}
 
 
-def toys_per_second(model: sheltie.Model, mu: float, budget: float = 4) -> float:
+def toys_per_second(model: sheltie.Model, mu: float) -> float:
     def throw(n: int) -> None:
         sheltie.test(model, sheltie.Toys(n_toys=n, seed=1, workers=1), mu=mu)
 
-    throw(2000 if model.n_bins < 2000 else 8)
-    return 2 * timing.rate(throw, budget, first=100)
+    throw(2000)
+    return 2 * timing.rate(throw, budget=4, first=100)
 
 
 def without_avx512(model: sheltie.Model, mu: float) -> float:

@@ -163,3 +163,9 @@ def test_collies_own_results(corpus, tmp_path, mode, statistic, tolerance):
     assert limit.observed == pytest.approx(reference["limit_observed"], rel=tolerance)
     assert limit.expected[2] == pytest.approx(reference["limit_median"], rel=tolerance)
     assert limit.n_failed <= 1e-4 * limit.n_toys
+
+
+def test_a_measurement_whose_null_fit_leaps_is_refused_at_once(corpus):
+    model, _ = atlas(corpus, "atlas-ttbar-ljets")
+    with pytest.raises(sheltie.ComputationError, match="leaps between distant minima"):
+        sheltie.limit(model, Toys(seed=1))

@@ -1,8 +1,8 @@
 """The likelihood and its minimiser, compiled once for all models.
 
 `Likelihood` and `Fitter` are the ways in. `tabulate` turns a Model into flat `tables`, and the
-kernels in `yields`, `deviance`, `derivatives`, `metric`, `direction` and `minimise` work on
-several data sets at once, one in each SIMD lane.
+kernels work on several data sets at once, one in each SIMD lane. To read them, start at
+`objective` for the likelihood and at `minimise` for the search.
 """
 
 from sheltie.engine.fitter import Fits, Fitter

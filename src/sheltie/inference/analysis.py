@@ -14,6 +14,7 @@ from sheltie.model import Array, Model
 from sheltie.model.model import require_model
 
 NO_BACKGROUND = 1e-11  # events; the deviance does not tell less from none
+HOPELESS = 10  # a deviance per bin
 
 
 class Analysis:
@@ -51,6 +52,11 @@ class Analysis:
         """For each bin, whether it is in use and the background's fit to data leaves it empty."""
         yields = self.likelihood.yields(self.data.at([0.0]).points[0])
         return (yields < NO_BACKGROUND) & (self.likelihood.tables.exposure > 0)
+
+    @cached_property
+    def rejects_background(self) -> bool:
+        """Whether the background alone fits the data so badly that its fit means little."""
+        return bool(self.data.at([0.0]).deviance[0] > HOPELESS * self.likelihood.n_bins + 100)
 
     def hypotheses(self, mus: Array | list[float]) -> Array:
         """The point at which toys are thrown, for each of `mus`."""

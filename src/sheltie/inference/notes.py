@@ -10,7 +10,6 @@ from sheltie.inference.analysis import Analysis
 from sheltie.model import Array, Model
 
 FEW_EVENTS = 10
-HOPELESS = 10  # a deviance per bin
 ZERO_STATISTIC = (
     "The statistic is zero. Its tail is then 1 for toys, which count the ties, and 0.5 for the "
     "asymptotic formula. Both mean the same: the data do not speak against the hypothesis."
@@ -25,8 +24,8 @@ def notes_on(analysis: Analysis, mus: list[float], largest_mu: float = 0.0) -> l
         points = np.vstack([points, analysis.data.best.points])
         largest_mu = max(largest_mu, points[-1, statistic.poi])
     notes = [*model.notes, *notes_on_yields(analysis.likelihood, points)]
-    badness = analysis.data.at([0.0]).deviance[0]
-    if badness > HOPELESS * analysis.likelihood.n_bins + 100:
+    if analysis.rejects_background:
+        badness = analysis.data.at([0.0]).deviance[0]
         notes.append(
             f"The background alone fits the data very badly (deviance {badness:.3g}). What is "
             "expected after that fit means little; blind the model to get it from nominal."

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sheltie.errors import ComputationError
+from sheltie.inference.analysis import Analysis
 from sheltie.inference.asymptotic_limit import Crossings
 from sheltie.inference.asymptotics import score_of
 from sheltie.inference.blocks import Mixture
@@ -22,6 +23,7 @@ from sheltie.inference.toy_run import ToyRun
 from sheltie.model import Array
 
 MAX_PASSES = 80  # over the pool, in one round
+LEAP = 10  # standard deviations; an expected limit lies about 1 to 4 from the background
 JUMP = 0.03  # one value that holds this share of a tail makes CLs jump with μ
 
 
@@ -35,10 +37,23 @@ class Estimate(NamedTuple):
     n_failed: int
 
 
+def _require_steady_fits(analysis: Analysis, expected: Array) -> None:
+    """If the fit to data leaps between minima as μ changes, so does CLs, and no search ends."""
+    if analysis.ensemble.is_hybrid or not analysis.rejects_background:
+        return
+    if analysis.distances(0.0, analysis.hypotheses(expected)).min() > LEAP:
+        raise ComputationError(
+            "the background alone fits the data very badly, and near μ = 0 its fit leaps between "
+            "distant minima, so toys give no expected limit. Blind the model, use the asymptotic "
+            "method, or test single values of μ with toys"
+        )
+
+
 class LimitSearch:
     """Finds the limits at `cl` for each of `quantiles`, and then the observed one."""
 
     def __init__(self, run: ToyRun, cl: float, quantiles: Array, guesses: Array) -> None:
+        _require_steady_fits(run.analysis, guesses[: len(quantiles)])
         self.run, self.alpha, self.quantiles = run, 1 - cl, quantiles
         self.limits = np.array(guesses)
         self.brackets = [Bracket(guess) for guess in guesses]
