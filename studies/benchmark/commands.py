@@ -59,7 +59,7 @@ def rows(given, seed):
     workspace = peers.workspace_for(model, limit)
     reference = [*limit.expected, limit.observed]
     own = timing.run([BIN / "sheltie", "limit", *seeded], repeats=3).wall
-    theirs = timing.apart(LEAD * own, peers.limit_seconds, "pyhf NumPy", workspace, reference)
+    theirs = timing.on_one_core(LEAD * own, peers.limit_seconds, "pyhf NumPy", workspace, reference)
     yield _beside("limit with toys, against pyhf's upper_limit", own, theirs)
 
     with tempfile.TemporaryDirectory() as folder:

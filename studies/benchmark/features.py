@@ -38,7 +38,7 @@ def rows(given, seed):
     }
     for description in (d for d in loaded if workspaces[d]):
         own = timing.cpu_seconds(functools.partial(models.load, description))
-        theirs = timing.apart(60, peers.loading_seconds, workspaces[description])
+        theirs = timing.on_one_core(60, peers.loading_seconds, workspaces[description])
         yield {"work": f"{models.name_of(description)}: loading", "sheltie": own, "pyhf": theirs}
 
     largest = max((d for d in loaded if workspaces[d]), key=lambda d: len(loaded[d].parameters))
@@ -47,6 +47,8 @@ def rows(given, seed):
     if importlib.util.find_spec("cabinetry"):
         row["patience"] = patience = LEAD * own
         for backend in ("numpy", "jax"):
-            seconds = timing.apart(patience, peers.ranking_seconds, workspaces[largest], backend)
+            seconds = timing.on_one_core(
+                patience, peers.ranking_seconds, workspaces[largest], backend
+            )
             row[f"cabinetry on {backend}"] = seconds
     yield row

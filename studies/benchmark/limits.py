@@ -18,7 +18,7 @@ def rows(given, seed):
             continue
         patience, reference = max(PATIENCE, LEAD * own), [*limit.expected, limit.observed]
         times = {
-            peer: timing.apart(patience, peers.limit_seconds, peer, workspace, reference)
+            peer: timing.on_one_core(patience, peers.limit_seconds, peer, workspace, reference)
             for peer in peers.installed()
         }
         right = [seconds for seconds in times.values() if isinstance(seconds, float)]

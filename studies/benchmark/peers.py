@@ -36,6 +36,7 @@ class Pyhf:
         logging.getLogger("pyhf").setLevel(logging.CRITICAL)
         warnings.filterwarnings("ignore", module="pyhf|scipy|jax")
         pyhf.set_backend(backend)
+        np.random.seed(1)  # noqa: NPY002 (pyhf draws its toys from the global stream)
         self.pyhf, parsed = pyhf, pyhf.Workspace(workspace)
         self.model = parsed.model()
         self.data = parsed.data(self.model)

@@ -57,6 +57,16 @@ def apart(patience: float, function: Callable[..., Any], *arguments: object) -> 
         process.join()
 
 
+def on_one_core(patience: float, function: Callable[..., Any], *arguments: object) -> Any:
+    """`apart`, for another tool. On more cores, its idle threads would double its CPU time."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        return apart(patience, function, *arguments)
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
 def _serve(sender: Any, patience: float, function: Callable[..., Any], arguments: tuple) -> None:
     limit = int(patience + START_UP)
     resource.setrlimit(resource.RLIMIT_CPU, (limit, limit))

@@ -35,7 +35,7 @@ def rows(given, seed):
         row |= {"sheltie": own, "with AVX2": without_avx512(model, mu)}
         if workspace := peers.workspace_for(model, limit):
             rates = {
-                peer: timing.apart(30, peers.toys_per_second, peer, workspace, mu)
+                peer: timing.on_one_core(30, peers.toys_per_second, peer, workspace, mu)
                 for peer in peers.installed()
             }
             timed = [rate for rate in rates.values() if isinstance(rate, float)]
