@@ -3,7 +3,6 @@
 import json
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import sheltie
@@ -13,12 +12,6 @@ from .scans import SEARCH
 
 LEAD = 12  # pyhf's limit is stopped after this many times sheltie's time
 BIN = Path(sys.executable).parent
-
-
-def wall_seconds(work) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
 
 
 def rows(given, seed):
@@ -53,7 +46,7 @@ def rows(given, seed):
     for command, (arguments, call) in calls.items():
         call()
         whole = timing.run([BIN / "sheltie", command, *arguments], repeats=2)
-        yield {"command": command, "command line": whole.wall, "API": wall_seconds(call)}
+        yield {"command": command, "command line": whole.wall, "API": timing.timed(call)[0]}
 
     limit = sheltie.limit(model, sheltie.Asymptotic())
     workspace = peers.workspace_for(model, limit)

@@ -12,6 +12,7 @@ from pathlib import Path
 import sheltie
 
 from . import timing
+from .timing import timed
 
 SEARCH = Path(__file__).parents[2] / "histograms" / "search.yaml"
 TOYS = sheltie.Toys(seed=1)
@@ -21,12 +22,6 @@ def points(n_points):
     """The example's eight masses over and over, each time under a new name and so a new seed."""
     signals = itertools.cycle(sheltie.list_signals(SEARCH))
     return [sheltie.Point(str(k), {"k": k}, next(signals).load) for k in range(n_points)]
-
-
-def timed(work):
-    start = time.perf_counter()
-    result = work()
-    return time.perf_counter() - start, result
 
 
 def warm_up():

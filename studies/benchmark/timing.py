@@ -19,6 +19,13 @@ class Usage(NamedTuple):
     cpu: float  # seconds
 
 
+def timed(work: Callable[[], Any]) -> tuple[float, Any]:
+    """The wall seconds that `work` takes, and its result."""
+    start = time.perf_counter()
+    result = work()
+    return time.perf_counter() - start, result
+
+
 def cpu_seconds(work: Callable[[], object], budget: float = 1.0) -> float:
     """The median CPU time of `work`, repeated for about `budget` seconds."""
     times: list[float] = []

@@ -19,7 +19,7 @@ from sheltie.model import Array
 # d gains this share of Jᵀ w J, which keeps 1/d finite for a parameter without constraint.
 RIDGE = 1e-10
 NEGLIGIBLE = 1e-100
-STRIP_BYTES = 2048
+STRETCH_BYTES = 2048
 RIGID = 1e100  # the d of a parameter that must not move
 
 
@@ -32,21 +32,21 @@ def in_bin_space(t: Tables) -> bool:
 def _fill_gram(rows: Array, weight: Array, gram: Array) -> None:
     """gram[i, j] = Σ_k rows[i, k] weight[k] rows[j, k] for j ≤ i.
 
-    It goes by tiles of 2 × 3 entries and by strips of columns, so that each load serves several
+    It goes by tiles of 2 × 3 entries and by stretches of columns, so that each load serves several
     products and stays in the cache. Tiles that overhang the last row repeat it.
     """
-    last, n_columns, strip = len(rows) - 1, rows.shape[1], STRIP_BYTES // rows.itemsize
+    last, n_columns, stretch = len(rows) - 1, rows.shape[1], STRETCH_BYTES // rows.itemsize
     for i in range(len(rows)):
         for j in range(len(rows)):
             gram[i, j] = 0.0
-    for first in range(0, n_columns, strip):
+    for first in range(0, n_columns, stretch):
         for i in range(0, len(rows), 2):
             i1 = min(i + 1, last)
             for j in range(0, i1 + 1, 3):
                 j1, j2 = min(j + 1, last), min(j + 2, last)
                 a0, a1, a2 = gram[i, j], gram[i, j1], gram[i, j2]
                 b0, b1, b2 = gram[i1, j], gram[i1, j1], gram[i1, j2]
-                for k in range(first, min(first + strip, n_columns)):
+                for k in range(first, min(first + stretch, n_columns)):
                     a, b = rows[i, k] * weight[k], rows[i1, k] * weight[k]
                     x, y, z = rows[j, k], rows[j1, k], rows[j2, k]
                     a0, a1, a2 = a0 + a * x, a1 + a * y, a2 + a * z

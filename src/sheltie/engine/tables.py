@@ -68,6 +68,6 @@ class Tables(NamedTuple):
     cell_scale: Array  # [cell] how large the cell and its shifts are
     morphs: Array  # MORPH: one parameter's shifts of a run of cells
     shifts: Array  # SHIFT
-    links: Array  # LINK; only that of a profiled parameter has a `constraint`
+    links: Array  # LINK; its `constraint` is read only if the parameter is profiled
     factors: Array  # FACTOR: for each piece, `n_factors` for its first cell, then the next
     errors: Array  # ERROR: the terms in the width of each additive link

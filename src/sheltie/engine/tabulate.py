@@ -167,8 +167,9 @@ class _Rows:
         n_shared, n_searched, n_fitted = np.bincount(role, minlength=3).cumsum()[:3].tolist()
         kinked = set(curves["parameter"][curves["width"] == KINK_WIDTH].tolist())
         parameters = [(p in kinked, *model.parameters[p].bounds) for p in order.tolist()]
+        position = np.argsort(order)
         for table in (rates, morphs, curves, factors, links, constraints):
-            table["parameter"] = np.argsort(order)[table["parameter"]]
+            table["parameter"] = position[table["parameter"]]
         exposure = np.ones(self.n_bins)
         exposure[self.dropped] = 0
         return Tables(

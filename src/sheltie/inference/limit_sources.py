@@ -32,24 +32,23 @@ def limit_mixture(
         is_observed = target == len(quantiles)
         profile = analysis.data if is_observed else analysis.asimov(0.0)
         slope = -signal_slope(analysis, profile, own[0])
-        from_background = Ladder(analysis, background, slope)
+        signal = analysis.hypotheses(own[:1])
         if is_observed:
             q = profile.values(np.array(own[:1]))[0]
-            depth = from_background.distance_to(q, own[0], 1)
-            from_signal = Ladder(analysis, analysis.hypotheses(own[:1])[0], slope)
-            tail_depth = from_signal.distance_to(q, own[0], 1)
+            depth = Ladder(analysis, background, slope).distance_to(q, own[0], 1)
+            tail_depth = Ladder(analysis, signal[0], slope).distance_to(q, own[0], 1)
         else:
             depth = -float(score_of(quantiles[target]))
             tail_depth = -float(score_of(alpha * quantiles[target]))
 
         deepest = max(deepest, tail_depth)
         boost = MORE_FOR_NEEDIEST if target == neediest else 1
-        distance = analysis.distances(0.0, analysis.hypotheses(own[:1]))[0]
+        distance = analysis.distances(0.0, signal)[0]
         if distance**2 > (tail_depth - depth) ** 2 + POOR_OVERLAP:
             ladders = [Ladder(analysis, point, slope) for point in analysis.hypotheses(own)]
             shares += [(ladder.source(tail_depth), boost) for ladder in ladders]
         if depth > 0.5:
-            shares.append((from_background.source(depth + 0.2), 3 * boost))
+            shares.append((Ladder(analysis, background, slope).source(depth + 0.2), 3 * boost))
         elif target == neediest and depth < -1.5:  # a high quantile lies in the other tail
             shares.append((Ladder(analysis, background, -slope).source(-depth), 2 * boost))
         elif target == neediest:

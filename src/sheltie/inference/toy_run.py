@@ -61,7 +61,7 @@ class ToyRun:
         return {"n_toys": tally.n_toys, "n_failed": tally.n_failed, "seed": self.seed}
 
     def error_of(self, replicas: Array) -> float:
-        """The error of a tail probability. That of plain toys is binomial, and never below 1/N."""
+        """The error of a tail probability. That of plain toys is binomial, or 1/N if empty."""
         if (n := self.method.n_toys) is None:
             return spread(replicas)
         p = min(float(replicas[0]), 1.0)

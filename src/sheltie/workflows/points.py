@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from sheltie.errors import InputError
 from sheltie.formats.files import PathLike
-from sheltie.formats.json_input import check_unique
 from sheltie.formats.signals import number_or_none
 from sheltie.inference.methods import (
     Asymptotic,
@@ -21,6 +20,7 @@ from sheltie.inference.methods import (
     require_method,
 )
 from sheltie.inference.runners import usable_cores
+from sheltie.model.names import check_unique
 from sheltie.model.point import Point
 from sheltie.results.limits import BAND
 from sheltie.results.points import PointResult, PointResults

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from sheltie.engine import Likelihood
+from sheltie.engine.likelihood import NO_YIELD
 from sheltie.errors import InputError
 from sheltie.inference.diagnostics.covariance import FactoredCovariance
 from sheltie.model import Array, Model
@@ -14,7 +15,6 @@ from sheltie.results.fits import Prediction, Yields
 
 STEP = 1e-3  # standard deviations
 BATCH_NUMBERS = 1_000_000
-NOTHING = 1e-40  # the engine leaves less than this of a yield whose factor is zero
 
 
 def yields(
@@ -91,7 +91,7 @@ def predictions(
 
 def _cell_yields(likelihood: Likelihood, points: Array) -> Array:
     cells = likelihood.cell_yields(points)
-    return np.where(np.abs(cells) < NOTHING, 0.0, cells)
+    return np.where(np.abs(cells) < NO_YIELD, 0.0, cells)
 
 
 def _slopes(likelihood: Likelihood, point: Array, directions: Array) -> Iterator[Array]:
