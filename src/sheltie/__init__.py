@@ -1,10 +1,128 @@
 """Toy Monte Carlo and asymptotic limits for binned models, side by side.
 
-The public names are listed in ``__init__.pyi``. Each is imported on first use, so that a
-program pays only for the parts it needs.
+Each public name is imported on first use, so that a program pays only for the parts it needs.
 """
 
-import lazy_loader
+from sheltie.version import __version__ as __version__
+lazy from sheltie import nested
+lazy from sheltie.errors import ComputationError, InputError
+lazy from sheltie.formats.export import to_workspace, write_workspace
+lazy from sheltie.formats.load import list_signals, load
+lazy from sheltie.inference.blinding import blind, inject
+lazy from sheltie.inference.diagnostics.fitting import fit
+lazy from sheltie.inference.diagnostics.minuit import minuit
+lazy from sheltie.inference.diagnostics.yields import yields
+lazy from sheltie.inference.discovery import significance
+lazy from sheltie.inference.exclusion import test
+lazy from sheltie.inference.limits import compare, limit
+lazy from sheltie.inference.methods import Asymptotic, Toys
+lazy from sheltie.inference.shifts.restriction import wilks
+lazy from sheltie.inference.shifts.verbs import leave_one_out, shifts
+lazy from sheltie.inference.sigma import sigma
+lazy from sheltie.model import (
+    Channel,
+    Gaussian,
+    HistoSys,
+    Lumi,
+    Model,
+    NormFactor,
+    NormSys,
+    Parameter,
+    Poisson,
+    Sample,
+    Setting,
+    ShapeFactor,
+    ShapeSys,
+    StatError,
+    StatShift,
+    Uniform,
+)
+lazy from sheltie.model.combination import combine
+lazy from sheltie.model.point import Point
+lazy from sheltie.model.rebinning import rebin
+lazy from sheltie.model.variations import scale_luminosity, scale_systematics
+lazy from sheltie.report.style import render
+lazy from sheltie.results.comparison import Comparison, SideBySide
+lazy from sheltie.results.fits import Fit
+lazy from sheltie.results.hypotheses import HypothesisTest, Sigma, Significance
+lazy from sheltie.results.limits import Limit
+lazy from sheltie.results.points import PointResult
+lazy from sheltie.results.scans import Scan
+lazy from sheltie.results.shifts import LeaveOneOut, Shifts, Wilks
+lazy from sheltie.results.summary import Summary, summarise
+lazy from sheltie.results.sweeps import Sweep, plot_sweeps
+lazy from sheltie.results.theory import Theory
+lazy from sheltie.workflows.reading import read_results
+lazy from sheltie.workflows.scan import scan
+lazy from sheltie.workflows.single import run
+lazy from sheltie.workflows.sweep import sweep
+lazy from sheltie.workflows.theory import read_theory
 
-__version__ = "0.1.0"
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__all__ = [
+    "Asymptotic",
+    "Channel",
+    "Comparison",
+    "ComputationError",
+    "Fit",
+    "Gaussian",
+    "HistoSys",
+    "HypothesisTest",
+    "InputError",
+    "LeaveOneOut",
+    "Limit",
+    "Lumi",
+    "Model",
+    "NormFactor",
+    "NormSys",
+    "Parameter",
+    "Point",
+    "PointResult",
+    "Poisson",
+    "Sample",
+    "Scan",
+    "Setting",
+    "ShapeFactor",
+    "ShapeSys",
+    "Shifts",
+    "SideBySide",
+    "Sigma",
+    "Significance",
+    "StatError",
+    "StatShift",
+    "Summary",
+    "Sweep",
+    "Theory",
+    "Toys",
+    "Uniform",
+    "Wilks",
+    "blind",
+    "combine",
+    "compare",
+    "fit",
+    "inject",
+    "leave_one_out",
+    "limit",
+    "list_signals",
+    "load",
+    "minuit",
+    "nested",
+    "plot_sweeps",
+    "read_results",
+    "read_theory",
+    "rebin",
+    "render",
+    "run",
+    "scale_luminosity",
+    "scale_systematics",
+    "scan",
+    "shifts",
+    "sigma",
+    "significance",
+    "summarise",
+    "sweep",
+    "test",
+    "to_workspace",
+    "wilks",
+    "write_workspace",
+    "yields",
+]

@@ -1,10 +1,13 @@
 """Keeping BLAS to one thread while toys run on threads of their own."""
 
+import importlib
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
+
+lazy from threadpoolctl import ThreadpoolController
 
 _lock = threading.Lock()
 _limits = ExitStack()
@@ -33,7 +36,6 @@ def one_blas_thread() -> Iterator[None]:
 
 @cache
 def _libraries() -> Any:
-    import scipy.linalg  # noqa: F401 (SciPy has a BLAS of its own, which must be loaded to be found)
-    from threadpoolctl import ThreadpoolController
-
+    # SciPy has a BLAS of its own, which must be loaded to be found.
+    importlib.import_module("scipy.linalg")
     return ThreadpoolController()

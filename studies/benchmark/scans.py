@@ -9,6 +9,9 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+lazy from distributed import Client, get_task_stream
+lazy from distributed.deploy.subprocess import SubprocessCluster
+
 import sheltie
 
 from . import timing
@@ -62,9 +65,6 @@ def two_workers(n_points=100):
 @contextmanager
 def cluster(n_workers):
     """The client of a scheduler and warm workers, each a process of its own, on loopback."""
-    from distributed import Client
-    from distributed.deploy.subprocess import SubprocessCluster
-
     with (
         SubprocessCluster(
             host="127.0.0.1",
@@ -120,8 +120,6 @@ def task_costs(model=None, precision=0.0007, n_points=100):
 
 
 def _costs(client, work):
-    from distributed import get_task_stream
-
     def clocks():
         workers = sum(client.run(time.process_time).values())
         return workers, client.run_on_scheduler(time.process_time), time.process_time()

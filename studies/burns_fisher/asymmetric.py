@@ -2,6 +2,7 @@
 
 import numpy as np
 from case import COLLIE
+lazy from matplotlib.figure import Figure
 
 import sheltie
 
@@ -24,8 +25,6 @@ def morph(up, down, pulls):
 
 
 def draw_morph():
-    from matplotlib.figure import Figure
-
     figure = Figure(figsize=(6.4, 4.4), layout="constrained")
     axes, pulls = figure.subplots(), np.linspace(-1.5, 4.5, 121)
     dashes = ["-", "--", "-.", ":", (0, (6, 1.5, 1, 1.5, 1, 1.5))]

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+lazy from matplotlib.figure import Figure
 
 import sheltie
 from sheltie import Channel, HistoSys, Model, NormFactor, NormSys, Sample, StatError
@@ -76,8 +77,6 @@ def sampled_template(sample, entries=ENTRIES, slope=None):
 
 
 def draw_templates():
-    from matplotlib.figure import Figure
-
     signal, background = stored_template("signal"), stored_template("background")
     figure = Figure(figsize=(9, 3.6), layout="constrained")
     left, right = figure.subplots(1, 2)

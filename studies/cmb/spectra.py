@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from published import FULL_ERROR, FULL_MEAN
+lazy import camb
 
 MULTIPOLES = np.arange(2, 801)
 STEP = 2 * FULL_ERROR  # of the central differences
@@ -34,8 +35,6 @@ def linearised_spectra(cache: Path | None = None) -> Spectra:
 
 
 def _lensed(point: np.ndarray) -> np.ndarray:
-    import camb
-
     baryons, dark_matter, angle, depth, log_amplitude, tilt = point
     parameters = camb.set_params(
         ombh2=baryons,

@@ -148,7 +148,7 @@ def test_a_killed_worker_changes_nothing(client, monkeypatch):
 
 
 def test_a_worker_with_another_release_stops_the_run(client, monkeypatch):
-    monkeypatch.setattr(sheltie, "__version__", "0.0.1")
+    monkeypatch.setattr("sheltie.workflows.dask_tasks.__version__", "0.0.1")
     with pytest.raises(ComputationError, match=r"all need sheltie 0\.0\.1"):
         scan(client=client)
 

@@ -9,18 +9,21 @@ from typing import Any
 import click
 
 import sheltie
+lazy from sheltie.cli.output import reporting
+lazy from sheltie.cli.process import forgiving_streams, starting_quickly, stopping_promptly
+lazy from sheltie.model.names import suggest
 
-COMMANDS = {
-    "limit": "Set a CLs upper limit on the signal strength.",
-    "test": "Compute CLs at one signal strength.",
-    "significance": "Compute the p-value of the background alone.",
-    "fit": "Fit the model, and show its parameters.",
-    "shifts": "Test how far parameters move when data are left out.",
-    "sweep": "Compare the two methods as the model is varied.",
-    "scan": "Set limits on a grid of signals.",
-    "inspect": "Show what a model or a ROOT file holds.",
-    "convert": "Write a model as a pyhf workspace.",
-}
+COMMANDS = frozendict(
+    limit="Set a CLs upper limit on the signal strength.",
+    test="Compute CLs at one signal strength.",
+    significance="Compute the p-value of the background alone.",
+    fit="Fit the model, and show its parameters.",
+    shifts="Test how far parameters move when data are left out.",
+    sweep="Compare the two methods as the model is varied.",
+    scan="Set limits on a grid of signals.",
+    inspect="Show what a model or a ROOT file holds.",
+    convert="Write a model as a pyhf workspace.",
+)
 
 
 class _LazyGroup(click.Group):
@@ -34,8 +37,6 @@ class _LazyGroup(click.Group):
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
         if args[0] not in COMMANDS and not args[0].startswith("-") and not ctx.resilient_parsing:
-            from sheltie.model.names import suggest
-
             ctx.fail(f"there is no command {args[0]!r}{suggest(args[0], COMMANDS)}")
         return super().resolve_command(ctx, args)
 
@@ -44,8 +45,6 @@ class _LazyGroup(click.Group):
             formatter.write_dl(list(COMMANDS.items()))
 
     def invoke(self, ctx: click.Context) -> Any:
-        from sheltie.cli.output import reporting
-
         with reporting():
             return super().invoke(ctx)
 
@@ -61,7 +60,5 @@ def group() -> None:
 
 def main() -> None:
     """Run the command line as the whole of this process. `group` runs it inside another."""
-    from sheltie.cli.process import forgiving_streams, starting_quickly, stopping_promptly
-
     with forgiving_streams(), stopping_promptly(), starting_quickly():
         group(prog_name="sheltie")

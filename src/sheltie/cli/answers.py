@@ -1,16 +1,14 @@
 """Putting one question to the methods that were asked for."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import sheltie
 from sheltie.cli.options import MethodOptions, ModelOptions
 from sheltie.cli.output import progress
 from sheltie.cli.running import RunOptions
 from sheltie.errors import InputError
-
-if TYPE_CHECKING:
-    from sheltie.results.record import Record
+lazy from sheltie.results.record import Record
 
 
 def answer(
@@ -20,7 +18,7 @@ def answer(
     running: RunOptions,
     n_toys: int | None = None,
     **question: Any,
-) -> "Record":
+) -> Record:
     """The result of `verb` for one method, or for both side by side."""
     method, model = methods.chosen(n_toys), source.load()
     if isinstance(method, sheltie.Asymptotic):

@@ -13,6 +13,8 @@ from sheltie.cli.options import ModelOptions
 from sheltie.cli.output import Output, show_notes, show_tables
 from sheltie.errors import InputError
 from sheltie.report.table import Table
+lazy from sheltie.formats.root import RootFile
+lazy from sheltie.results.record import plain
 
 BLINDED = "The events are not shown, since any of these histograms may be the data."
 
@@ -34,9 +36,6 @@ def command(source: ModelOptions, output: Output) -> None:
 
 
 def _list_histograms(path: str, is_blinded: bool, as_json: bool) -> None:
-    from sheltie.formats.root import RootFile
-    from sheltie.results.record import plain
-
     entries: list[dict[str, Any]] = []
     notes = [BLINDED] * is_blinded
     with RootFile(path) as file:

@@ -12,7 +12,7 @@ import functools
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any
 
 import click
 
@@ -21,11 +21,9 @@ from sheltie.cli.output import Output, show_notes
 from sheltie.errors import InputError
 from sheltie.formats.interpolation import CODES
 from sheltie.report.style import EXPERIMENTS
+lazy from sheltie import Asymptotic, Model, Toys
 
-if TYPE_CHECKING:
-    from sheltie import Asymptotic, Model, Toys
-
-Decorator: TypeAlias = Callable[[Callable[..., Any]], Callable[..., Any]]
+type Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
 @dataclass(frozen=True)
@@ -67,11 +65,11 @@ class ModelOptions:
             "interpolation": dict(codes) or None
         }
 
-    def load(self) -> "Model":
+    def load(self) -> Model:
         """The model, read and varied."""
         return self.vary(sheltie.load(*self.paths, **self.reading))
 
-    def vary(self, model: "Model") -> "Model":
+    def vary(self, model: Model) -> Model:
         """`model` with parameters fixed and data replaced as asked."""
         if self.template_statistics:
             model = model.with_template_statistics(self.template_statistics)
@@ -96,7 +94,7 @@ class MethodOptions:
     seed: int | None = None
     workers: int | None = None
 
-    def chosen(self, n_toys: int | None = None) -> "Asymptotic | Toys":
+    def chosen(self, n_toys: int | None = None) -> Asymptotic | Toys:
         """The method to pass to a verb: `Toys`, unless only asymptotics are wanted."""
         if self.method != "asymptotic":
             return sheltie.Toys(
@@ -116,7 +114,7 @@ class MethodOptions:
         )
         return self.asymptotic()
 
-    def asymptotic(self) -> "Asymptotic":
+    def asymptotic(self) -> Asymptotic:
         return sheltie.Asymptotic(statistic=self.statistic, ensemble=self.ensemble)
 
 
@@ -182,7 +180,7 @@ def _name_and_value(text: str) -> tuple[str, float | None]:
         raise InputError(f"--fix {text}: '{value}' is not a number") from None
 
 
-def _options(**rows: tuple[str, dict[str, Any]]) -> dict[str, Decorator]:
+def _options(**rows: tuple[str, Mapping[str, Any]]) -> dict[str, Decorator]:
     return {
         name: click.option("--" + name.replace("_", "-"), help=text, **more)
         for name, (text, more) in rows.items()
@@ -201,32 +199,37 @@ def _choice(*choices: str, **more: Any) -> dict[str, Any]:
     return {"type": click.Choice(choices, case_sensitive=False), "show_default": True, **more}
 
 
-_FLAG = {"is_flag": True}
-_MODEL = {
-    "paths": click.argument("paths", metavar="MODEL...", nargs=-1, required=True),
-    **_options(
-        patch=("A JSON patch or a patchset for a workspace. Repeatable.", _many("FILE")),
-        signal=("The signal, from a patchset, a config or a ROOT file.", _many("NAME")),
-        background=("A background histogram in a ROOT file. Repeatable.", _many("NAME")),
-        data=("The data histogram in a ROOT file.", _one("NAME")),
-        mass=("What $MASS stands for in a datacard.", _one("M")),
-        measurement=("The measurement of a workspace or of XML.", _one("NAME")),
-        poi=("The parameter of interest.", _one("NAME")),
-        interpolation=(
-            "HistFactory's code for normsys (default code4) or histosys (code4p). Repeatable.",
-            _choice(*CODES["normsys"], *CODES["histosys"], multiple=True),
+_FLAG = frozendict(is_flag=True)
+_MODEL = frozendict(
+    {
+        "paths": click.argument("paths", metavar="MODEL...", nargs=-1, required=True),
+        **_options(
+            patch=("A JSON patch or a patchset for a workspace. Repeatable.", _many("FILE")),
+            signal=("The signal, from a patchset, a config or a ROOT file.", _many("NAME")),
+            background=("A background histogram in a ROOT file. Repeatable.", _many("NAME")),
+            data=("The data histogram in a ROOT file.", _one("NAME")),
+            mass=("What $MASS stands for in a datacard.", _one("M")),
+            measurement=("The measurement of a workspace or of XML.", _one("NAME")),
+            poi=("The parameter of interest.", _one("NAME")),
+            interpolation=(
+                "HistFactory's code for normsys (default code4) or histosys (code4p). Repeatable.",
+                _choice(*CODES["normsys"], *CODES["histosys"], multiple=True),
+            ),
+            template_statistics=(
+                "How to treat the templates' statistical errors.",
+                _choice("fitted", "smeared", "ignored"),
+            ),
+            fix=("Fix parameters by name, glob or group. Repeatable.", _many("NAME[=VALUE]")),
+            stat_only=("Fix every constrained parameter.", _FLAG),
+            blind=("Replace the data by the expected background.", _FLAG),
+            blind_channel=(
+                "Blind this channel, after a fit to the others. Repeatable.",
+                _many("NAME"),
+            ),
+            inject=("Replace the data by the expectation with this signal.", _one("MU", float)),
         ),
-        template_statistics=(
-            "How to treat the templates' statistical errors.",
-            _choice("fitted", "smeared", "ignored"),
-        ),
-        fix=("Fix parameters by name, glob or group. Repeatable.", _many("NAME[=VALUE]")),
-        stat_only=("Fix every constrained parameter.", _FLAG),
-        blind=("Replace the data by the expected background.", _FLAG),
-        blind_channel=("Blind this channel, after a fit to the others. Repeatable.", _many("NAME")),
-        inject=("Replace the data by the expectation with this signal.", _one("MU", float)),
-    ),
-}
+    }
+)
 _METHOD = _options(
     method=("Which to run.", _choice("both", "asymptotic", "toys", default="both")),
     statistic=(
@@ -246,11 +249,13 @@ _METHOD = _options(
     seed=("The random seed.  [default: a fresh one]", _one("N", int)),
     workers=("The number of cores to use.  [default: all usable cores]", _one("N", int)),
 )
-_OUTPUT = {
-    "as_json": click.option("--json", "as_json", is_flag=True, help="Print one JSON object."),
-    **_options(
-        plot=("Draw the result in a .pdf, .png or .svg file.", _one("FILE")),
-        style=("Draw in an experiment's style.", _choice(*EXPERIMENTS)),
-        table=("Write a .csv, .json or .tex table. Repeatable.", _many("FILE")),
-    ),
-}
+_OUTPUT = frozendict(
+    {
+        "as_json": click.option("--json", "as_json", is_flag=True, help="Print one JSON object."),
+        **_options(
+            plot=("Draw the result in a .pdf, .png or .svg file.", _one("FILE")),
+            style=("Draw in an experiment's style.", _choice(*EXPERIMENTS)),
+            table=("Write a .csv, .json or .tex table. Repeatable.", _many("FILE")),
+        ),
+    }
+)

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from time import monotonic
-from typing import TYPE_CHECKING
 
 import click
 
@@ -17,9 +16,8 @@ from sheltie.errors import ComputationError, InputError
 from sheltie.report.style import plot_format
 from sheltie.report.table import Table, wrapped
 from sheltie.report.text import printable
-
-if TYPE_CHECKING:
-    from sheltie.results.record import Record
+lazy from sheltie.results.points import table_format
+lazy from sheltie.results.record import Record
 
 UNFINISHED, BAD_INPUT = 1, 2
 CLEAR_LINE = "\r\x1b[K"
@@ -41,12 +39,10 @@ class Output:
         elif self.style is not None:
             raise InputError("--style is the style of a plot, so it needs --plot")
         for path in self.table:
-            from sheltie.results.points import table_format
-
             table_format(path)
             check_target(path)
 
-    def show(self, record: "Record") -> None:
+    def show(self, record: Record) -> None:
         """Print `record`, and then draw it, even if nobody is left to read what is printed."""
         try:
             self.print(record)
@@ -54,7 +50,7 @@ class Output:
             if self.plot is not None:
                 record.plot(self.plot, style=self.style)
 
-    def print(self, record: "Record") -> None:
+    def print(self, record: Record) -> None:
         """Print `record` and its notes."""
         if self.as_json:
             click.echo(record.to_json())

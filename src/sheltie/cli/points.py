@@ -2,14 +2,12 @@
 
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sheltie.cli.options import MethodOptions
 from sheltie.cli.output import UNFINISHED, Output, progress, say
 from sheltie.cli.running import RunOptions
-
-if TYPE_CHECKING:
-    from sheltie.results.points import PointResults
+lazy from sheltie.results.points import PointResults
 
 
 def run_points(
@@ -22,7 +20,7 @@ def run_points(
         return verb(method, cl=cl, progress=update, **keywords)
 
 
-def show_points(results: "PointResults", output: Output, **labels: Any) -> None:
+def show_points(results: PointResults, output: Output, **labels: Any) -> None:
     """Print, save and draw `results`. The exit status tells if a point has none."""
     try:
         output.print(results)

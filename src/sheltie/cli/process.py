@@ -11,6 +11,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NoReturn
 
+lazy from sheltie.atomic import discard_unfinished
+
 INTERRUPTED = 128 + signal.SIGINT
 GRACE = 0.5  # seconds in which the command may clean up after itself
 STARTUP = 3.0  # seconds without garbage collection
@@ -84,8 +86,6 @@ def _watch(receiver: socket.socket) -> None:
 
 def _leave() -> NoReturn:
     """Exit without waiting for the threads that are still in a kernel."""
-    from sheltie.atomic import discard_unfinished
-
     with _leaving:
         discard_unfinished()
         with suppress(OSError):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import click
+lazy from distributed import Client
 
 from sheltie.cli.options import Decorator, bundle
 from sheltie.errors import InputError
@@ -33,14 +34,14 @@ class RunOptions:
             yield {"output": self.folder}
             return
         try:
-            from distributed import Client
+            connect = Client
         except ImportError:
             raise InputError("--scheduler needs Dask: pip install 'sheltie[dask]'") from None
         # It would repeat, with tracebacks, what the errors below and those of the run say.
         for name in ("distributed", "distributed.client"):
             logging.getLogger(name).setLevel(logging.CRITICAL)
         try:
-            client = Client(self.scheduler, timeout=CONNECTION_TIMEOUT, set_as_default=False)
+            client = connect(self.scheduler, timeout=CONNECTION_TIMEOUT, set_as_default=False)
         except (OSError, TypeError, ValueError) as error:
             raise InputError(f"--scheduler {self.scheduler}: cannot connect: {error}") from None
         with client:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 from click.core import ParameterSource
@@ -18,9 +17,8 @@ from sheltie.cli.output import Output
 from sheltie.cli.points import run_points, show_points
 from sheltie.cli.running import RunOptions, run_options
 from sheltie.errors import InputError
-
-if TYPE_CHECKING:
-    from sheltie import Model, Point, Scan
+lazy from sheltie import Model, Point, Scan
+lazy from sheltie.formats.files import naming
 
 MAX_MASSES = 10_000
 
@@ -35,10 +33,8 @@ class Presentation:
     xlabel: str | None
     ylabel: str | None
 
-    def prepare(self, output: Output) -> Callable[["Scan"], "Scan"]:
+    def prepare(self, output: Output) -> Callable[[Scan], Scan]:
         """Check the options, and return what applies them to a scan."""
-        from sheltie.formats.files import naming
-
         if self.reference is not None and self.theory is None:
             raise InputError("--reference needs --theory")
         if (self.xlabel or self.ylabel) and output.plot is None:
@@ -47,7 +43,7 @@ class Presentation:
         if self.theory is not None:
             theory = sheltie.read_theory(self.theory, reference=self.reference)
 
-        def apply(scan: "Scan") -> "Scan":
+        def apply(scan: Scan) -> Scan:
             if self.axes is not None:
                 scan = scan.with_axes(*map(str.strip, self.axes.split(",")))
             if output.plot is not None or theory:
@@ -122,11 +118,11 @@ def command(
     show_points(scan, output, xlabel=presentation.xlabel, ylabel=presentation.ylabel)
 
 
-def _load(signal: "Point", source: ModelOptions) -> "Model":
+def _load(signal: Point, source: ModelOptions) -> Model:
     return source.vary(signal.load())
 
 
-def _read(paths: tuple[str, ...]) -> "Scan":
+def _read(paths: tuple[str, ...]) -> Scan:
     context = click.get_current_context()
     showing = {"paths", "saved", "as_json", "plot", "style", "table", *_PRESENTATION}
     for parameter in context.command.params:
@@ -153,7 +149,7 @@ def _masses(text: str | None) -> list[str] | None:
         try:
             first, last, step = map(Decimal, word.split(":"))
             count = int((last - first) / step) + 1 if step > 0 and last >= first else 0
-        except (ArithmeticError, ValueError):
+        except ArithmeticError, ValueError:
             count = 0
         if not 0 < count <= MAX_MASSES:
             raise InputError(

@@ -18,7 +18,7 @@ from sheltie.cli.output import Output, progress
 from sheltie.errors import InputError
 from sheltie.inference.methods import choose_seed
 
-BINS: dict[str, Any] = {"metavar": "BINS", "multiple": True}
+BINS: frozendict[str, Any] = frozendict(metavar="BINS", multiple=True)
 
 
 @click.command("shifts")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import click
 
@@ -16,9 +16,8 @@ from sheltie.cli.points import run_points, show_points
 from sheltie.cli.running import RunOptions, run_options
 from sheltie.errors import InputError
 from sheltie.formats.files import naming
-
-if TYPE_CHECKING:
-    from sheltie import Model
+lazy from sheltie import Model
+lazy from sheltie.inference.analysis import require_signal
 
 
 class Variable(NamedTuple):
@@ -27,7 +26,7 @@ class Variable(NamedTuple):
     option: str
     label: str
     values: list[float]
-    vary: Callable[["Model", float], "Model"]
+    vary: Callable[[Model, float], Model]
 
 
 @dataclass(frozen=True)
@@ -94,10 +93,8 @@ def command(
     show_points(run_points(verb, cl, methods, running), output)
 
 
-def _check(model: "Model", variables: Sequence[Variable]) -> None:
+def _check(model: Model, variables: Sequence[Variable]) -> None:
     """Find bad input before the long work."""
-    from sheltie.inference.analysis import require_signal
-
     require_signal(model)
     for variable in variables:
         with naming(variable.option):
@@ -105,7 +102,7 @@ def _check(model: "Model", variables: Sequence[Variable]) -> None:
                 variable.vary(model, value)
 
 
-def _member(model: "Model", variables: Sequence[Variable], *values: float) -> "Model":
+def _member(model: Model, variables: Sequence[Variable], *values: float) -> Model:
     for variable, value in zip(variables, values, strict=True):
         model = variable.vary(model, value)
     return model
@@ -130,7 +127,7 @@ def _luminosity(text: str) -> Variable:
     return Variable(f"--luminosity {text}", "luminosity factor", values, sheltie.scale_luminosity)
 
 
-def _rebinned(model: "Model", n_bins: float, name: str) -> "Model":
+def _rebinned(model: Model, n_bins: float, name: str) -> Model:
     most = max(channel.n_bins for channel in ([model.channel(name)] if name else model.channels))
     if n_bins > most:
         raise InputError(f"bins can be merged but not split, and there are at most {most}")

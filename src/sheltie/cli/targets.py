@@ -9,6 +9,7 @@ import click
 
 from sheltie.atomic import check_writable
 from sheltie.errors import InputError
+lazy from sheltie.workflows.folder import RUN_FILE
 
 
 def check_target(path: str) -> None:
@@ -24,8 +25,6 @@ def check_target(path: str) -> None:
 
 
 def _inputs(given: Mapping[str, Any]) -> Iterator[Path]:
-    from sheltie.workflows.folder import RUN_FILE
-
     for name in filter(None, [*given["paths"], given.get("theory"), given.get("folder")]):
         yield from (Path(name), Path(name, RUN_FILE))
     for name in given["patch"]:

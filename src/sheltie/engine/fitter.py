@@ -2,9 +2,10 @@
 
 import copy
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+lazy from iminuit import Minuit
 
 from sheltie.engine import evaluate
 from sheltie.engine.likelihood import SOFTNESS, Likelihood, as_rows
@@ -20,9 +21,6 @@ from sheltie.engine.strategy import (
 )
 from sheltie.model import Array
 
-if TYPE_CHECKING:
-    from iminuit import Minuit
-
 METRICS_KEPT = 24
 LARGEST_FOR_IMINUIT = 1000  # parameters; its work grows with their cube
 MOST_FOR_IMINUIT = 8  # more failures in a batch point to a problem that iminuit would share
@@ -35,10 +33,10 @@ class Fits(NamedTuple):
     deviance: Array  # [fit]
     converged: Array  # [fit]
 
-    def select(self, which: Array | slice) -> "Fits":
+    def select(self, which: Array | slice) -> Fits:
         return Fits(*(column[which] for column in self))
 
-    def keep_lower(self, which: Array, others: "Fits") -> None:
+    def keep_lower(self, which: Array, others: Fits) -> None:
         """Replace the fits listed in `which` by `others`, where these converged and are lower."""
         is_lower = others.deviance < self.deviance[which] - TOLERANCE
         better = others.converged & (is_lower | ~self.converged[which])
@@ -64,7 +62,7 @@ class Fitter:
         self._flat_sides = flat_sides(t)
         self._metrics: dict[tuple[bytes, int | None], Metric] = {}
 
-    def with_poi_bounds(self, low: float, high: float) -> "Fitter":
+    def with_poi_bounds(self, low: float, high: float) -> Fitter:
         """A cheap copy in which μ has other bounds."""
         other = copy.copy(self)
         other._set_bounds((low, high))
@@ -190,10 +188,8 @@ class Fitter:
         self._metrics[key] = metric
         return metric
 
-    def minuit(self, data: Array, start: Array, held: int = -1) -> "Minuit":
+    def minuit(self, data: Array, start: Array, held: int = -1) -> Minuit:
         """The same fit as an `iminuit.Minuit`, with the parameters' names and bounds."""
-        from iminuit import Minuit
-
         likelihood = self.likelihood
         minuit = Minuit(
             lambda point: float(likelihood.deviance(data, point)),

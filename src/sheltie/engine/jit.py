@@ -6,32 +6,31 @@ import hashlib
 import logging
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core.compiler_lock import global_compiler_lock
-
-Function = TypeVar("Function", bound=Callable[..., Any])
+lazy from filelock import FileLock
 
 # Kernels allocate nothing, so they can do without Numba's reference counting.
-OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+OPTIONS = frozendict(nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
 SOURCE_DIGEST = hashlib.sha256(
     b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 ).hexdigest()[:12]
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that only other kernels call."""
     return cast(Function, numba.njit(no_cpython_wrapper=True, **OPTIONS)(function))
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """Like `kernel`, for a formula so short that a call would cost more than it does."""
     compiled = numba.njit(no_cpython_wrapper=True, forceinline=True, **OPTIONS)(function)
     return cast(Function, compiled)
 
 
-def spliced(function: Function) -> Function:
+def spliced[Function: Callable[..., Any]](function: Function) -> Function:
     """Like `inlined`, for a step that is called once and mostly calls other kernels.
 
     Numba optimises each kernel together with all that it calls. Pasting such a step into its
@@ -40,7 +39,7 @@ def spliced(function: Function) -> Function:
     return cast(Function, numba.njit(inline="always", **OPTIONS)(function))
 
 
-def entry_point(function: Function) -> Function:
+def entry_point[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a kernel that Python calls, always with the same types, and cache it on disk."""
     # Numba's cache misses changes in other files, so the name covers all of the engine.
     function.__qualname__ += f"_{SOURCE_DIGEST}"
@@ -68,8 +67,6 @@ def _load_or_compile(dispatcher: Any, signature: tuple[Any, ...]) -> None:
         if cached := dispatcher._cache._load_overload(signature, dispatcher.targetctx):
             dispatcher.add_overload(cached)
             return
-    from filelock import FileLock
-
     _announce("and only once")
     # Processes that start together wait for the first, and then find its result in the cache.
     with FileLock(Path(folder) / "compile.lock"):

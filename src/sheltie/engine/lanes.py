@@ -8,7 +8,7 @@ This file is only plumbing: it teaches Numba the type and its arithmetic.
 import math
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -23,12 +23,13 @@ from numba.extending import (
     type_callable,
     typeof_impl,
 )
+lazy from numba.core.typeconv import Conversion
 
 LANES = 16
 
 # Python never sees these values, so to the type checker they are opaque.
-Lanes: TypeAlias = Any
-Mask: TypeAlias = Any
+type Lanes = Any
+type Mask = Any
 
 FLOATS = ir.VectorType(ir.DoubleType(), LANES)
 INTEGERS = ir.VectorType(ir.IntType(64), LANES)
@@ -40,8 +41,6 @@ class LanesType(types.Type):
         return self if isinstance(other, types.Number) else None
 
     def can_convert_from(self, context: Any, other: Any) -> Any:
-        from numba.core.typeconv import Conversion
-
         return Conversion.safe if isinstance(other, types.Number) else None
 
 
@@ -60,7 +59,7 @@ class LaneArray(np.ndarray):
     DTYPE = np.dtype([("lanes", float, LANES)])
 
     @classmethod
-    def zeros(cls, *shape: int) -> "LaneArray":
+    def zeros(cls, *shape: int) -> LaneArray:
         size = math.prod(shape) * cls.DTYPE.itemsize
         memory = np.zeros(size + cls.DTYPE.itemsize, np.uint8)
         aligned = -memory.ctypes.data % cls.DTYPE.itemsize
@@ -85,7 +84,7 @@ def _define(function: Any, result: Any, inputs: tuple[Any, ...], emit: Callable[
 
     def infer(*given: Any) -> Any:
         is_ours = function is spread or any(kind in (lanes, mask) for kind in given)
-        return result(*inputs) if is_ours and all(map(fits, given, inputs)) else None
+        return result(*inputs) if is_ours and all(map(fits, given, inputs, strict=False)) else None
 
     typers = [lambda a: infer(a), lambda a, b: infer(a, b), lambda a, b, c: infer(a, b, c)]
     type_callable(function)(lambda _: typers[len(inputs) - 1])

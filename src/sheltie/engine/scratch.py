@@ -33,7 +33,7 @@ class State(NamedTuple):
     gradient: Array  # [parameter] ∂D / ∂θ
 
     @classmethod
-    def allocate(cls, t: Tables) -> "State":
+    def allocate(cls, t: Tables) -> State:
         n_columns = len(t.exposure) + len(t.constraints)
         sizes: dict[str, tuple[int, ...]] = {
             "data": (n_columns,),
@@ -66,7 +66,7 @@ class Metric(NamedTuple):
     cholesky: Array  # [row, row]; the diagonal holds inverses
 
     @classmethod
-    def allocate(cls, t: Tables) -> "Metric":
+    def allocate(cls, t: Tables) -> Metric:
         n_bins = len(t.exposure) + t.n_spare
         short, long = sorted((n_bins, t.n_shared))
         sizes: dict[str, tuple[int, ...]] = {
@@ -97,7 +97,7 @@ class Search(NamedTuple):
     weighted: Array  # [bin or parameter] scratch
 
     @classmethod
-    def allocate(cls, t: Tables) -> "Search":
+    def allocate(cls, t: Tables) -> Search:
         sizes: dict[str, tuple[int, ...]] = {
             "progress": (8,),
             "point gradient direction proposal movable": (t.n_fitted,),

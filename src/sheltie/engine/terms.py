@@ -20,8 +20,8 @@ from sheltie.model import (
 )
 
 # The width of each interpolation's even function. Zero stands for Collie's.
-ROUNDING_WIDTH = {"code0": KINK_WIDTH, "code1": KINK_WIDTH, "combine": 0.5, "collie": 0.0}
-FLOORS = {"none": NO_FLOOR, "zero": FLOOR, "renormalise": FLOOR_AND_RENORMALISE}
+ROUNDING_WIDTH = frozendict(code0=KINK_WIDTH, code1=KINK_WIDTH, combine=0.5, collie=0.0)
+FLOORS = frozendict(none=NO_FLOOR, zero=FLOOR, renormalise=FLOOR_AND_RENORMALISE)
 
 
 class Rate(NamedTuple):

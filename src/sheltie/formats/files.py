@@ -3,12 +3,11 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TypeAlias
 
 from sheltie.atomic import atomic_path
 from sheltie.errors import InputError
 
-PathLike: TypeAlias = str | os.PathLike[str]
+type PathLike = str | os.PathLike[str]
 
 MAX_TEXT_SIZE = 512 * 2**20  # the largest published patchsets have a few hundred MB
 

@@ -11,7 +11,7 @@ from sheltie.model import NormFactor
 
 MAX_LENGTH = 500
 MAX_POWER = 16
-SPELLINGS = {"TMath::Power": "pow", "TMath::Sqrt": "sqrt", "^": "**"}
+SPELLINGS = frozendict({"TMath::Power": "pow", "TMath::Sqrt": "sqrt", "^": "**"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,12 +27,12 @@ class Product:
         if any(abs(power) > MAX_POWER for power in self.powers.values()):
             raise InputError(f"powers above {MAX_POWER} are not supported")
 
-    def __mul__(self, other: "Product") -> "Product":
+    def __mul__(self, other: Product) -> Product:
         names = {**self.powers, **other.powers}
         powers = {name: self.powers.get(name, 0) + other.powers.get(name, 0) for name in names}
         return Product(self.constant * other.constant, powers)
 
-    def __pow__(self, exponent: float) -> "Product":
+    def __pow__(self, exponent: float) -> Product:
         if exponent % 1 and any(power % 2 == 0 for power in self.powers.values()):
             raise InputError("the root of a square is an absolute value, which is not supported")
         try:
@@ -41,7 +41,7 @@ class Product:
             constant = math.inf
         return Product(constant, {name: power * exponent for name, power in self.powers.items()})
 
-    def substitute(self, definitions: Mapping[str, "Product"]) -> "Product":
+    def substitute(self, definitions: Mapping[str, Product]) -> Product:
         """This product with the names that have `definitions` replaced by them."""
         result = Product(self.constant)
         for name, power in self.powers.items():
@@ -80,7 +80,7 @@ def parse_product(formula: str, arguments: Sequence[str]) -> Product:
         return _product_of(ast.parse(text.replace("@", "_"), mode="eval").body, names)
     except InputError as error:
         raise InputError(f"the formula '{formula}' is not supported: {error}") from None
-    except (SyntaxError, ValueError, OverflowError, MemoryError):
+    except SyntaxError, ValueError, OverflowError, MemoryError:
         raise InputError(f"the formula '{formula}' cannot be read") from None
 
 

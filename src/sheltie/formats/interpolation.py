@@ -5,7 +5,7 @@ from typing import Any
 
 from sheltie.errors import InputError
 
-CODES = {"normsys": ("code4", "code1"), "histosys": ("code4p", "code0")}
+CODES = frozendict(normsys=("code4", "code1"), histosys=("code4p", "code0"))
 
 
 def interpolation_codes(chosen: Mapping[str, str] | None) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 from sheltie.errors import InputError
 from sheltie.formats.files import PathLike, naming
@@ -18,8 +18,12 @@ from sheltie.formats.signals import (
 from sheltie.model import Model, Setting
 from sheltie.model.names import matches
 from sheltie.model.point import Point
+lazy from sheltie.formats.config import Builder, bare_file, read_config
+lazy from sheltie.formats.datacard import read_datacards
+lazy from sheltie.formats.histfactory_xml import read_histfactory_xml
+lazy from sheltie.formats.patches import PatchedWorkspace
 
-Patches: TypeAlias = PathLike | Mapping[str, Any] | Sequence[Any]
+type Patches = PathLike | Mapping[str, Any] | Sequence[Any]
 
 
 def load(
@@ -121,8 +125,6 @@ def _open(request: Request) -> Source:
     """Parse what all signals of the `request` share."""
     source: Source
     if request.kind == WORKSPACE:
-        from sheltie.formats.patches import PatchedWorkspace
-
         source = PatchedWorkspace(
             request.sources[0],
             request.patches,
@@ -131,12 +133,8 @@ def _open(request: Request) -> Source:
             interpolation=request.interpolation,
         )
     elif request.kind == CONFIG:
-        from sheltie.formats.config import Builder, read_config
-
         source = Builder(read_config(request.sources[0]))
     elif request.kind == ROOT:
-        from sheltie.formats.config import Builder, bare_file
-
         path = request.sources[0]
         source = Builder(bare_file(path, request.signals, request.backgrounds, request.data))
     else:
@@ -157,11 +155,7 @@ class _WholeModels:
     def model(self, signal: str | None) -> Model:
         request = self.request
         if request.kind == DATACARD:
-            from sheltie.formats.datacard import read_datacards
-
             return read_datacards(request.sources, mass=signal)
-        from sheltie.formats.histfactory_xml import read_histfactory_xml
-
         return read_histfactory_xml(
             request.sources[0], measurement=request.measurement, interpolation=request.interpolation
         )

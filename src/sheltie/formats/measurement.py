@@ -21,15 +21,15 @@ from sheltie.model.parameters import Constraint
 LISTS = ("inits", "bounds", "auxdata", "sigmas", "factors")
 PER_BIN = ("staterror", "shapesys", "shapefactor")
 # For each type of modifier, the keys that change its constraint, and the fields that they set.
-CONSTRAINT_FIELDS: dict[str, dict[str, str]] = {
-    "normfactor": {},
-    "shapefactor": {},
-    "normsys": {"auxdata": "centre"},
-    "histosys": {"auxdata": "centre"},
-    "lumi": {"auxdata": "centre", "sigmas": "sigma"},
-    "staterror": {"auxdata": "centre", "sigmas": "sigma"},
-    "shapesys": {"auxdata": "count", "factors": "tau"},
-}
+CONSTRAINT_FIELDS: frozendict[str, dict[str, str]] = frozendict(
+    normfactor={},
+    shapefactor={},
+    normsys={"auxdata": "centre"},
+    histosys={"auxdata": "centre"},
+    lumi={"auxdata": "centre", "sigmas": "sigma"},
+    staterror={"auxdata": "centre", "sigmas": "sigma"},
+    shapesys={"auxdata": "count", "factors": "tau"},
+)
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,6 +8,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+lazy import jsonpatch
+lazy from jsonpointer import JsonPointer, JsonPointerException
+
 from sheltie.errors import InputError
 from sheltie.formats.files import naming, read_text
 from sheltie.formats.json_input import (
@@ -49,7 +52,7 @@ class PatchedWorkspace:
         self.patches = [self._read_patch(patch) for patch in patches]
         self.measurement, self.poi, self.interpolation = measurement, poi, interpolation
 
-    def _read_patch(self, source: Any) -> "Patch | PatchSet | PatchFolder":
+    def _read_patch(self, source: Any) -> Patch | PatchSet | PatchFolder:
         if isinstance(source, Path) and source.is_dir():
             return PatchFolder(source)
         place, content = _parsed(source, "the patch")
@@ -92,14 +95,11 @@ class Patch:
         self.place, self.operations = place, operations
         self.signals: dict[str, Coordinates] = {}
 
-    def choose(self, signal: str | None) -> "Patch":
+    def choose(self, signal: str | None) -> Patch:
         return self
 
     def apply(self, workspace: Any) -> Any:
         """The patched workspace. It shares its unchanged parts with `workspace`."""
-        import jsonpatch
-        from jsonpointer import JsonPointer, JsonPointerException
-
         copied = 0
         with naming(self.place):
             for index, operation in enumerate(as_list(self.operations, "a patch")):
@@ -120,7 +120,7 @@ class Patch:
                 except (jsonpatch.JsonPatchException, JsonPointerException) as error:
                     cause = str(error).partition(" in {")[0][:120]
                     raise InputError(f"{what} does not fit the workspace: {cause}") from None
-                except (TypeError, LookupError, RecursionError):
+                except TypeError, LookupError, RecursionError:
                     raise InputError(f"{what} does not fit the workspace") from None
         return workspace
 
@@ -188,7 +188,7 @@ def _verify(digests: Any, workspace: Any, workspace_place: str) -> None:
         raise InputError("'digests' is empty")
     try:
         text = json.dumps(workspace, sort_keys=True, ensure_ascii=False).encode()
-    except (TypeError, ValueError, RecursionError):
+    except TypeError, ValueError, RecursionError:
         raise InputError(f"{workspace_place} is not plain JSON, so it has no digest") from None
     for algorithm, expected in digests.items():
         actual = hashlib.new(algorithm, text, usedforsecurity=False).hexdigest()

@@ -11,14 +11,18 @@ from sheltie.formats.interpolation import interpolation_codes
 
 WORKSPACE, CONFIG, ROOT, XML = "a workspace", "a config", "a ROOT file", "HistFactory XML"
 DATACARD = "a datacard"
-KINDS = {".json": WORKSPACE, ".yaml": CONFIG, ".yml": CONFIG, ".root": ROOT, ".xml": XML}
-OPTIONS = {
-    WORKSPACE: ("poi", "patch", "signal", "measurement", "interpolation"),
-    CONFIG: ("poi", "signal"),
-    ROOT: ("poi", "signal", "background", "data"),
-    XML: ("poi", "measurement", "interpolation"),
-    DATACARD: ("poi", "mass", "masses"),
-}
+KINDS = frozendict(
+    {".json": WORKSPACE, ".yaml": CONFIG, ".yml": CONFIG, ".root": ROOT, ".xml": XML}
+)
+OPTIONS = frozendict(
+    {
+        WORKSPACE: ("poi", "patch", "signal", "measurement", "interpolation"),
+        CONFIG: ("poi", "signal"),
+        ROOT: ("poi", "signal", "background", "data"),
+        XML: ("poi", "measurement", "interpolation"),
+        DATACARD: ("poi", "mass", "masses"),
+    }
+)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+lazy import uproot
 
 from sheltie.errors import InputError
 from sheltie.formats.files import PathLike, unreadable
@@ -82,7 +83,7 @@ class Histogram:
         is_weighted = self.has_sumw2 and not np.allclose(self.variances, self.values, rtol=1e-4)
         return is_whole and not is_weighted
 
-    def check_binning(self, other: "Histogram") -> None:
+    def check_binning(self, other: Histogram) -> None:
         """Raise an InputError that names both histograms, unless they have the same bins."""
         if not is_same_binning(self.axes, other.axes):
             raise InputError(
@@ -107,8 +108,6 @@ class RootFile:
     """
 
     def __init__(self, path: PathLike, *, like_root: bool = False) -> None:
-        import uproot
-
         self.path, self.like_root = Path(path), like_root
         self.older: list[str] = []
         with ExitStack() as stack:

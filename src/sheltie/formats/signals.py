@@ -7,13 +7,13 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 from sheltie.errors import InputError
 from sheltie.model import Model
 from sheltie.model.names import suggest
 
-Coordinates: TypeAlias = dict[str, float]
+type Coordinates = dict[str, float]
 
 # A number in a name, such as 500, 62.5, 62p5 or 1e-7, with the letters that touch its front.
 NUMBER_IN_NAME = re.compile(r"([A-Za-z]*)(\d+(?:[.p]\d+)?(?:e[-+]\d+)?)")
@@ -62,7 +62,7 @@ def number_or_none(value: str | float) -> float | None:
     """`value` as a finite number, if it is or spells one."""
     try:
         number = float(value)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
     return number if math.isfinite(number) else None
 

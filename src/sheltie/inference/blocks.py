@@ -27,7 +27,7 @@ class Mixture(NamedTuple):
     negligible: float = 0.0
 
     @classmethod
-    def of(cls, shares: list[tuple[Source, int]]) -> "Mixture":
+    def of(cls, shares: list[tuple[Source, int]]) -> Mixture:
         return cls(tuple(source for source, _ in shares), tuple(n for _, n in shares))
 
 

@@ -5,15 +5,13 @@ import secrets
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
+from typing import Literal, get_args
 
 from sheltie.errors import InputError
+lazy from sheltie.inference.runners import Runner
 
-if TYPE_CHECKING:
-    from sheltie.inference.runners import Runner
-
-StatisticName: TypeAlias = Literal["qtilde", "q", "q0", "tevatron", "lep"]
-EnsembleName: TypeAlias = Literal["frequentist", "hybrid"]
+type StatisticName = Literal["qtilde", "q", "q0", "tevatron", "lep"]
+type EnsembleName = Literal["frequentist", "hybrid"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,8 +31,8 @@ class Method:
 
     def __post_init__(self) -> None:
         for name, value, choices in (
-            ("statistic", self.statistic or "qtilde", get_args(StatisticName)),
-            ("ensemble", self.ensemble, get_args(EnsembleName)),
+            ("statistic", self.statistic or "qtilde", get_args(StatisticName.__value__)),
+            ("ensemble", self.ensemble, get_args(EnsembleName.__value__)),
         ):
             if value not in choices:
                 raise InputError(f"the {name} is {value!r}, not one of {', '.join(choices)}")
@@ -68,7 +66,7 @@ class Toys(Method):
     n_toys: int | None = None
     seed: int | None = None
     workers: int | None = None
-    runner: "Runner | None" = field(default=None, compare=False)
+    runner: Runner | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import TypeVar
 
 import numpy as np
 
@@ -12,13 +11,11 @@ from sheltie.inference.runners import map_on_threads
 from sheltie.inference.toy_run import Progress
 from sheltie.model import Array
 
-Outcome = TypeVar("Outcome")
-
 BLOCK_NUMBERS = 100_000  # data and parameters of all toys in a block
 FEWEST_IN_BLOCK, MOST_IN_BLOCK = 16, 8192
 
 
-def map_toys(
+def map_toys[Outcome](
     likelihood: Likelihood,
     point: Array,
     function: Callable[[Array], Outcome],

@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy.special import gammaincinv, ndtr, ndtri
+lazy from scipy.stats import qmc
 
 from sheltie.model import Array, Gaussian, Model, Poisson, Uniform
 
@@ -63,8 +64,6 @@ class Priors:
         """Values [batch, point, drawn parameter] that cover the priors evenly: a Sobol net."""
         if not len(self):
             return np.zeros((1, 1, 0))
-        from scipy.stats import qmc
-
         cells = qmc.Sobol(len(self), seed=0).random(QUADRATURE_POINTS) * QUADRATURE_POINTS
         normals = ndtri((np.floor(cells) + 0.5) / QUADRATURE_POINTS)
         return self.values(normals / normals.std(axis=0)).reshape(-1, 256, len(self))

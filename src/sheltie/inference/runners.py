@@ -5,20 +5,16 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import Protocol
 
-if TYPE_CHECKING:
-    from sheltie.inference.blocks import Block, Experiment
-    from sheltie.inference.tally import Tally
-
-Task = TypeVar("Task")
-Outcome = TypeVar("Outcome")
+lazy from sheltie.inference.blocks import Block, Experiment
+lazy from sheltie.inference.tally import Tally
 
 
 class Runner(Protocol):
     """Anything that can run blocks of toys. It has no say in their results."""
 
-    def run(self, experiment: "Experiment", blocks: Sequence["Block"]) -> Iterator[list["Tally"]]:
+    def run(self, experiment: Experiment, blocks: Sequence[Block]) -> Iterator[list[Tally]]:
         """Yield ``experiment.run(block)`` for each of `blocks`, in order."""
 
 
@@ -28,7 +24,7 @@ class Threads:
 
     workers: int | None = None
 
-    def run(self, experiment: "Experiment", blocks: Sequence["Block"]) -> Iterator[list["Tally"]]:
+    def run(self, experiment: Experiment, blocks: Sequence[Block]) -> Iterator[list[Tally]]:
         return map_on_threads(experiment.run, blocks, self.workers)
 
 
@@ -37,7 +33,7 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def map_on_threads(
+def map_on_threads[Task, Outcome](
     function: Callable[[Task], Outcome], tasks: Iterable[Task], workers: int | None
 ) -> Iterator[Outcome]:
     """`map`, with only a few tasks ahead of the reader, so that results do not pile up."""

@@ -32,7 +32,7 @@ class Tally(NamedTuple):
     @classmethod
     def of(
         cls, values: Array, weights: Array, groups: Array, observed: float, n_failed: int
-    ) -> "Tally":
+    ) -> Tally:
         """Tally toys with the given `values` [toy], `weights` [hypothesis, toy] and `groups`."""
         in_tail = values >= observed - TIE
         return cls(
@@ -44,7 +44,7 @@ class Tally(NamedTuple):
         )
 
     @classmethod
-    def sum(cls, tallies: Sequence["Tally"]) -> "Tally":
+    def sum(cls, tallies: Sequence[Tally]) -> Tally:
         keys, weights, *additive = zip(*tallies, strict=True)
         merged = _merged(np.concatenate(keys), np.concatenate(weights, axis=1))
         return cls._make((*merged, *map(sum, additive)))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 from sheltie.errors import ComputationError
 from sheltie.inference.analysis import Analysis
@@ -14,7 +14,7 @@ from sheltie.inference.tally import Tally
 from sheltie.model import Array
 
 # Called with the number of toys done, and the number now expected in all.
-Progress: TypeAlias = Callable[[int, int], None]
+type Progress = Callable[[int, int], None]
 
 HOPELESS = 0.05  # the share of toys with a failed fit at which a run is given up
 

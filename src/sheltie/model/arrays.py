@@ -1,14 +1,14 @@
 """Lists, arrays and histograms as read-only vectors of bins."""
 
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sheltie.errors import InputError
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 
 
 def is_histogram(source: object) -> bool:
@@ -22,7 +22,7 @@ def as_bins(source: Any, what: str) -> Array:
         raise InputError(f"{what} must be events per bin, but the histogram is a profile")
     try:
         bins = np.array(source.values() if is_histogram(source) else source, dtype=float).ravel()
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise InputError(f"{what} must be numbers, one per bin") from None
     bins.flags.writeable = False
     return bins

@@ -1,7 +1,7 @@
 """The axes of histograms, kept so that bins which do not belong together are never added."""
 
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from sheltie.errors import InputError
 from sheltie.model.arrays import Array, as_bins, is_histogram
 
 # For each axis its edges, or the labels of its categories. Plain numbers have no axes.
-Binning: TypeAlias = tuple[Array, ...]
+type Binning = tuple[Array, ...]
 
 
 def binning_of(source: Any) -> Binning:
@@ -33,7 +33,7 @@ def common_binning(place: str, binnings: Mapping[str, Binning]) -> Binning:
 
 
 def is_same_binning(first: Binning, second: Binning) -> bool:
-    return len(first) == len(second) and all(map(_is_same_axis, first, second))
+    return len(first) == len(second) and all(map(_is_same_axis, first, second, strict=True))
 
 
 def _is_same_axis(first: Array, second: Array) -> bool:

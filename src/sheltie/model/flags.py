@@ -20,20 +20,20 @@ N_EXAMPLES = 3
 NOTICEABLE = 0.01  # of a bin's prediction: smaller variations are not flagged
 TAU_RANGE = (1.0, 1e8)
 FAR = 5.0  # standard deviations
-MESSAGES = {
-    "no_signal": "There is no signal, so there is nothing to test.",
-    "degenerate_factors": "The data cannot tell some free factors apart.",
-    "negative_total": "The background is negative in some bins, and is floored at zero.",
-    "no_background": "Some bins have signal but no background; asymptotic formulae fail there.",
-    "far_data": f"The data lie more than {FAR:g}σ from the prediction before the fit.",
-    "empty_bins": "Some bins have no prediction at all.",
-    "negative_yields": "Some samples are negative in some bins.",
-    "huge_variation": "Some 1σ variations change a sample by 100% or more.",
-    "same_side": "Some variations go the same way up and down, which can give several minima.",
-    "one_sided": "Some variations have an effect on one side only.",
-    "extreme_tau": f"Some Poisson constraints have τ outside [{TAU_RANGE[0]:g}, {TAU_RANGE[1]:g}].",
-    "no_effect": "Some parameters change no yield.",
-}
+MESSAGES = frozendict(
+    no_signal="There is no signal, so there is nothing to test.",
+    degenerate_factors="The data cannot tell some free factors apart.",
+    negative_total="The background is negative in some bins, and is floored at zero.",
+    no_background="Some bins have signal but no background; asymptotic formulae fail there.",
+    far_data=f"The data lie more than {FAR:g}σ from the prediction before the fit.",
+    empty_bins="Some bins have no prediction at all.",
+    negative_yields="Some samples are negative in some bins.",
+    huge_variation="Some 1σ variations change a sample by 100% or more.",
+    same_side="Some variations go the same way up and down, which can give several minima.",
+    one_sided="Some variations have an effect on one side only.",
+    extreme_tau=f"Some Poisson constraints have τ outside [{TAU_RANGE[0]:g}, {TAU_RANGE[1]:g}].",
+    no_effect="Some parameters change no yield.",
+)
 
 
 @dataclass(frozen=True, slots=True)

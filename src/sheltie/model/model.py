@@ -39,7 +39,7 @@ class Model:
     settings: Sequence[Setting] = ()
     notes: Sequence[str] = ()
     blinded: bool = False
-    groups: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    groups: Mapping[str, Sequence[str]] = frozendict()
     parameters: tuple[Parameter, ...] = field(init=False)
     # For each (modifier name, channel name), the index of its parameter, or of that for bin 0.
     first_index: Mapping[tuple[str, str], int] = field(init=False)
@@ -62,9 +62,9 @@ class Model:
         object.__setattr__(self, "channels", channels)
         object.__setattr__(self, "settings", settings)
         object.__setattr__(self, "notes", tuple(dict.fromkeys(notes)))
-        object.__setattr__(self, "groups", groups)
+        object.__setattr__(self, "groups", frozendict(groups))
         object.__setattr__(self, "parameters", resolved.parameters)
-        object.__setattr__(self, "first_index", resolved.first_index)
+        object.__setattr__(self, "first_index", frozendict(resolved.first_index))
 
     def __repr__(self) -> str:
         return (
@@ -124,11 +124,11 @@ class Model:
         name, bins = next(item for item in self.slices.items() if index < item[1].stop)
         return f"channel '{name}', bin {index - bins.start}"
 
-    def with_settings(self, settings: Iterable[Setting]) -> "Model":
+    def with_settings(self, settings: Iterable[Setting]) -> Model:
         """This model with further `settings`."""
         return replace(self, settings=(*self.settings, *settings))
 
-    def with_data(self, data: Sequence[float] | Array) -> "Model":
+    def with_data(self, data: Sequence[float] | Array) -> Model:
         """This model with other counts, given for all channels one after the other."""
         if len(data) != self.n_bins:
             raise InputError(f"the model has {self.n_bins} bins, but the data have {len(data)}")
@@ -137,7 +137,7 @@ class Model:
             self, channels=[replace(c, data=counts[self.slices[c.name]]) for c in self.channels]
         )
 
-    def fix(self, names: str | Iterable[str], value: float | None = None) -> "Model":
+    def fix(self, names: str | Iterable[str], value: float | None = None) -> Model:
         """Fix nuisance parameters at `value` or at their initial value.
 
         Each of the `names` may be a glob, or the label of one of the `groups`.
@@ -158,14 +158,12 @@ class Model:
             Setting(p.name, init=value, fixed=True, smeared=False) for p in chosen
         )
 
-    def stat_only(self) -> "Model":
+    def stat_only(self) -> Model:
         """Fix every constrained parameter. Free normalisations stay free."""
         groups = {p.group: None for p in self.parameters if p.constraint is not None}
         return self.with_settings(Setting(name, fixed=True, smeared=False) for name in groups)
 
-    def with_template_statistics(
-        self, treatment: Literal["fitted", "smeared", "ignored"]
-    ) -> "Model":
+    def with_template_statistics(self, treatment: Literal["fitted", "smeared", "ignored"]) -> Model:
         """Choose how the `StatError` and `StatShift` parameters are treated.
 
         They are ``fitted`` like any other, ``smeared`` (drawn in toys but fixed in fits, which
@@ -188,7 +186,7 @@ class Model:
         chosen = [Setting(name, fixed=fixed, smeared=treatment == "smeared") for name in names]
         return replace(self, settings=[*kept, *chosen])
 
-    def drop(self, bins: str | Iterable[str] | Mapping[str, Iterable[int] | None]) -> "Model":
+    def drop(self, bins: str | Iterable[str] | Mapping[str, Iterable[int] | None]) -> Model:
         """Leave `bins` out of the likelihood.
 
         Give the names of channels, or for each name a list of its bins, or None for all.

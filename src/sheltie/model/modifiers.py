@@ -6,7 +6,7 @@ or a histogram will do.
 """
 
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from sheltie.model.arrays import Array, as_bins, as_errors
 from sheltie.model.binning import Binning, binning_of, common_binning
@@ -121,9 +121,8 @@ class ShapeFactor:
     name: str
 
 
-Modifier: TypeAlias = (
-    NormFactor | Lumi | NormSys | HistoSys | StatError | ShapeSys | StatShift | ShapeFactor
-)
+# A plain union, since `isinstance` takes no alias.
+Modifier = NormFactor | Lumi | NormSys | HistoSys | StatError | ShapeSys | StatShift | ShapeFactor
 
 
 def is_collie(modifier: Modifier) -> bool:

@@ -1,7 +1,6 @@
 """Parameters, their constraints, and the settings that override their defaults."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import TypeAlias
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +24,7 @@ class Uniform:
     """A flat prior between the bounds: no penalty in fits, but drawn in hybrid toys."""
 
 
-Constraint: TypeAlias = Gaussian | Poisson | Uniform
+type Constraint = Gaussian | Poisson | Uniform
 
 
 @dataclass(frozen=True, slots=True)

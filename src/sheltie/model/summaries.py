@@ -11,7 +11,9 @@ from sheltie.model.model import Model
 from sheltie.model.nominal import nominal_yields
 from sheltie.model.parameters import Gaussian, Parameter, Poisson, Uniform
 
-CONSTRAINTS = {Gaussian: "gaussian", Poisson: "poisson", Uniform: "uniform", type(None): "none"}
+CONSTRAINTS = frozendict(
+    {Gaussian: "gaussian", Poisson: "poisson", Uniform: "uniform", type(None): "none"}
+)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,7 @@
 """The distributions of a test statistic, with and without the signal."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -10,14 +10,14 @@ from sheltie.report import style
 from sheltie.report.text import number
 
 # The edges of the bins, and their probabilities with the signal and without it.
-Binned: TypeAlias = tuple[Sequence[float], Sequence[float], Sequence[float]]
+type Binned = tuple[Sequence[float], Sequence[float], Sequence[float]]
 
-SYMBOLS = {
-    "qtilde": r"$\tilde{q}_\mu$",
-    "q": r"$q_\mu$",
-    "tevatron": r"$-2 \ln \, L(\mu) / L(0)$, profiled",
-    "lep": r"$-2 \ln \, L(\mu) / L(0)$, nominal",
-}
+SYMBOLS = frozendict(
+    qtilde=r"$\tilde{q}_\mu$",
+    q=r"$q_\mu$",
+    tevatron=r"$-2 \ln \, L(\mu) / L(0)$, profiled",
+    lep=r"$-2 \ln \, L(\mu) / L(0)$, nominal",
+)
 
 
 def draw_distributions(

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.figure import Figure
 
 from sheltie.errors import InputError
 from sheltie.report import style
@@ -12,9 +14,6 @@ from sheltie.report.style import literal, new_figure
 from sheltie.report.table import Measured, number
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
     from sheltie.results.fits import ChannelYields, Fit, FittedParameter
 
 KINDS = ("postfit", "prefit", "pulls", "correlations", "impacts", "scan")
@@ -22,7 +21,7 @@ MOST_PULLS, MOST_CORRELATED, MOST_IMPACTS = 60, 20, 15
 LONGEST_LABEL = 44
 
 
-def drawable_kinds(fit: "Fit") -> list[str]:
+def drawable_kinds(fit: Fit) -> list[str]:
     """The kinds of plot for which `fit` has something to show."""
     lacks = {
         "pulls": all(p.pull is None for p in fit.parameters),
@@ -33,7 +32,7 @@ def drawable_kinds(fit: "Fit") -> list[str]:
     return [kind for kind in KINDS if not lacks.get(kind)]
 
 
-def draw_fit(fit: "Fit", kind: str, channels: Sequence["ChannelYields"]) -> "Figure":
+def draw_fit(fit: Fit, kind: str, channels: Sequence[ChannelYields]) -> Figure:
     """One of the `KINDS` of plot."""
     if kind not in KINDS:
         raise InputError(f"the kind of plot is {kind!r}, not one of {', '.join(KINDS)}")
@@ -46,7 +45,7 @@ def draw_fit(fit: "Fit", kind: str, channels: Sequence["ChannelYields"]) -> "Fig
     ](fit)
 
 
-def _pulls(fit: "Fit") -> "Figure":
+def _pulls(fit: Fit) -> Figure:
     pulled = [p for p in fit.parameters if p.pull is not None]
     by_change = sorted(pulled, key=lambda p: -abs(p.pull or 0) - abs(1 - (p.constraint or 1)))
     names = {p.name for p in by_change[:MOST_PULLS]}
@@ -61,7 +60,7 @@ def _pulls(fit: "Fit") -> "Figure":
     return figure
 
 
-def _draw_pulls(axes: "Axes", parameters: Sequence["FittedParameter"]) -> None:
+def _draw_pulls(axes: Axes, parameters: Sequence[FittedParameter]) -> None:
     """One row for each parameter, from the top. Those without a constraint get no point."""
     pulls = np.array([p.pull for p in parameters], float)
     errors = np.array([p.constraint or 0 for p in parameters])
@@ -76,7 +75,7 @@ def _draw_pulls(axes: "Axes", parameters: Sequence["FittedParameter"]) -> None:
     axes.tick_params(axis="y", which="both", left=False, right=False)
 
 
-def _impacts(fit: "Fit") -> "Figure":
+def _impacts(fit: Fit) -> Figure:
     shown = fit.impacts[:MOST_IMPACTS]
     figure = _figure_for_rows([impact.name for impact in shown], row_height=0.28, margin=2.0)
     bars = figure.subplots()
@@ -101,7 +100,7 @@ def _impacts(fit: "Fit") -> "Figure":
     return figure
 
 
-def _correlations(fit: "Fit") -> "Figure":
+def _correlations(fit: Fit) -> Figure:
     matrix, names = fit.covariance.correlation, fit.covariance.names
     strength = np.abs(matrix - np.eye(len(names))).max(axis=1) + [name == fit.poi for name in names]
     kept = np.sort(np.argsort(-strength, stable=True)[:MOST_CORRELATED])
@@ -124,7 +123,7 @@ def _correlations(fit: "Fit") -> "Figure":
     return figure
 
 
-def _scan(fit: "Fit") -> "Figure":
+def _scan(fit: Fit) -> Figure:
     assert fit.scan is not None and fit.poi is not None
     figure, scan, mu = new_figure(), fit.scan, fit[fit.poi]
     axes = figure.subplots()
@@ -148,7 +147,7 @@ def _scan(fit: "Fit") -> "Figure":
     return figure
 
 
-def _figure_for_rows(names: Sequence[str], row_height: float, margin: float) -> "Figure":
+def _figure_for_rows(names: Sequence[str], row_height: float, margin: float) -> Figure:
     longest = min(max(map(len, names)), LONGEST_LABEL)
     return new_figure(5.2 + 0.07 * longest, margin + row_height * len(names))
 

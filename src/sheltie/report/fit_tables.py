@@ -13,7 +13,7 @@ MOST_PER_BIN = 20  # of more per-bin parameters, only the most pulled are listed
 MOST_IMPACTS = 10
 
 
-def fit_tables(fit: "Fit") -> list[Table]:
+def fit_tables(fit: Fit) -> list[Table]:
     """The parameters, the channels' yields, the largest impacts and the goodness of fit."""
     tables = [_parameter_table(fit), yield_table(fit, with_samples=False)]
     if fit.impacts:
@@ -23,10 +23,10 @@ def fit_tables(fit: "Fit") -> list[Table]:
     return tables
 
 
-def yield_table(fit: "Fit", *, with_samples: bool) -> Table:
+def yield_table(fit: Fit, *, with_samples: bool) -> Table:
     """Yields summed over each channel's bins, before and after the fit."""
 
-    def summed(yields: "Yields") -> Measured:
+    def summed(yields: Yields) -> Measured:
         return Measured(yields.sum, yields.sum_error)
 
     rows: list[list[Cell]] = []
@@ -45,7 +45,7 @@ def yield_table(fit: "Fit", *, with_samples: bool) -> Table:
     return Table("Yields", [*header, "Asimov data" if fit.blinded else "data"], rows)
 
 
-def _parameter_table(fit: "Fit") -> Table:
+def _parameter_table(fit: Fit) -> Table:
     per_bin = sorted(
         (p for p in fit.parameters if p.is_per_bin),
         key=lambda p: (p.status == "fixed", p.pull is not None, -abs(p.pull or 0)),
@@ -74,7 +74,7 @@ def _parameter_table(fit: "Fit") -> Table:
     )
 
 
-def _sides(parameter: "FittedParameter") -> list[Cell]:
+def _sides(parameter: FittedParameter) -> list[Cell]:
     """The interval's ends, measured from the value."""
     if parameter.interval is None:
         return ["", ""]
@@ -82,7 +82,7 @@ def _sides(parameter: "FittedParameter") -> list[Cell]:
     return [no_end if end is None else end - parameter.value for end, no_end in ends]
 
 
-def _impact_table(fit: "Fit") -> Table:
+def _impact_table(fit: Fit) -> Table:
     largest = max(map(abs, fit.impacts[0].postfit))
 
     def cells(changes: tuple[float, float] | None) -> list[Cell]:
@@ -98,7 +98,7 @@ def _impact_table(fit: "Fit") -> Table:
     )
 
 
-def _goodness_table(goodness: "GoodnessOfFit") -> Table:
+def _goodness_table(goodness: GoodnessOfFit) -> Table:
     rows: list[list[Cell]] = [["χ² law", goodness.asymptotic.p]]
     if toys := goodness.toys:
         rows.append([f"{toys.n_toys:,} toys, seed {toys.seed}", Measured(toys.p, toys.p_error)])

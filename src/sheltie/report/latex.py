@@ -6,14 +6,16 @@ import unicodedata
 # The letters that LaTeX has commands for, and those that it leaves to their Latin twins.
 GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
 TWINS = dict(zip("οΑΒΕΖΗΙΚΜΝΟΡΤΧ", "oABEZHIKMNOPTX", strict=True))
-SCRIPTS = {"^": "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻", "_": "₀₁₂₃₄₅₆₇₈₉₊₋"}
+SCRIPTS = frozendict({"^": "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻", "_": "₀₁₂₃₄₅₆₇₈₉₊₋"})
 # The marks of antiparticles, superpartners and estimates: their commands in text and in formulae.
-ACCENTS = {
-    "\N{COMBINING MACRON}": (r"\=", r"\bar"),
-    "\N{COMBINING OVERLINE}": (r"\=", r"\bar"),
-    "\N{COMBINING TILDE}": (r"\~", r"\tilde"),
-    "\N{COMBINING CIRCUMFLEX ACCENT}": (r"\^", r"\hat"),
-}
+ACCENTS = frozendict(
+    {
+        "\N{COMBINING MACRON}": (r"\=", r"\bar"),
+        "\N{COMBINING OVERLINE}": (r"\=", r"\bar"),
+        "\N{COMBINING TILDE}": (r"\~", r"\tilde"),
+        "\N{COMBINING CIRCUMFLEX ACCENT}": (r"\^", r"\hat"),
+    }
+)
 
 
 def _greek_command(letter: str) -> str:
@@ -21,29 +23,33 @@ def _greek_command(letter: str) -> str:
     return "\\" + (name.title() if letter.isupper() else name.lower())
 
 
-MATH = {
-    **{letter: _greek_command(letter) for letter in GREEK},
-    **{"ϕ": r"\phi", "ϵ": r"\epsilon", "ς": r"\varsigma", "ℓ": r"\ell", "∞": r"\infty"},
-    **{"±": r"\pm", "∓": r"\mp", "−": "-", "√": r"\surd", "→": r"\to", "′": "'"},
-    **{"≥": r"\geq", "≤": r"\leq", "≠": r"\neq", "≈": r"\approx", "∼": r"\sim"},
-    **{symbol: symbol for symbol in "<>|"},
-    **{
-        small: mark + plain
-        for mark, smalls in SCRIPTS.items()
-        for small, plain in zip(smalls, "0123456789+-", strict=True)
-    },
-}
-TEXT = {
-    **TWINS,
-    **{symbol: f"${command}$" for symbol, command in MATH.items()},
-    **{special: "\\" + special for special in "&%$#_{}"},
-    **{symbol: f"{{{symbol}}}" for symbol in "[]*"},  # after \\ these would start an argument
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "`": r"\textasciigrave{}",
-    '"': r'\texttt{"}',
-}
+MATH = frozendict(
+    {
+        **{letter: _greek_command(letter) for letter in GREEK},
+        **{"ϕ": r"\phi", "ϵ": r"\epsilon", "ς": r"\varsigma", "ℓ": r"\ell", "∞": r"\infty"},
+        **{"±": r"\pm", "∓": r"\mp", "−": "-", "√": r"\surd", "→": r"\to", "′": "'"},
+        **{"≥": r"\geq", "≤": r"\leq", "≠": r"\neq", "≈": r"\approx", "∼": r"\sim"},
+        **{symbol: symbol for symbol in "<>|"},
+        **{
+            small: mark + plain
+            for mark, smalls in SCRIPTS.items()
+            for small, plain in zip(smalls, "0123456789+-", strict=True)
+        },
+    }
+)
+TEXT = frozendict(
+    {
+        **TWINS,
+        **{symbol: f"${command}$" for symbol, command in MATH.items()},
+        **{special: "\\" + special for special in "&%$#_{}"},
+        **{symbol: f"{{{symbol}}}" for symbol in "[]*"},  # after \\ these would start an argument
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "`": r"\textasciigrave{}",
+        '"': r'\texttt{"}',
+    }
+)
 
 
 def latex_text(text: str) -> str:

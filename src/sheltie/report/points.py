@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from sheltie.results.points import PointResult, PointResults
 
 # Where each limit stands among the expected ones.
-EXPECTED = {"minus2": 0, "minus1": 1, "median": 2, "plus1": 3, "plus2": 4}
+EXPECTED = frozendict(minus2=0, minus1=1, median=2, plus1=3, plus2=4)
 
 
 def measured(source: Any, which: str) -> Measured:
@@ -22,14 +22,14 @@ def measured(source: Any, which: str) -> Measured:
     return Measured(source.expected[k], source.expected_error and source.expected_error[k])
 
 
-def headline_limits(results: "PointResults") -> list[str]:
+def headline_limits(results: PointResults) -> list[str]:
     """``observed``, unless the points are blinded, and ``median``."""
     limits = (point.limit(results.methods[0]) for point in results.points)
     is_open = any(limit and limit.observed is not None for limit in limits)
     return ["observed", "median"] if is_open else ["median"]
 
 
-def short_table(results: "PointResults") -> Table:
+def short_table(results: PointResults) -> Table:
     """The observed and median limits, for reading."""
     variables, sources, shown = results.variables, _sources(results), headline_limits(results)
     places = {tuple(map(point.coordinates.get, variables)) for point in results.points}
@@ -39,7 +39,7 @@ def short_table(results: "PointResults") -> Table:
         header += [f"{which}: {sources[0]}", *sources[1:]]
     has_verdict = "ratio" in sources or bool(results.failed)
 
-    def row(point: "PointResult") -> list[Cell]:
+    def row(point: PointResult) -> list[Cell]:
         where = point.coordinates
         place: list[Cell] = [Formatted(where[v], ".10g") if v in where else "" for v in variables]
         numbers = [_cell(point, source, which) for which in shown for source in sources]
@@ -50,7 +50,7 @@ def short_table(results: "PointResults") -> Table:
     return Table(title(results), header, list(map(row, results.points)), _summary(results))
 
 
-def full_table(results: "PointResults") -> Table:
+def full_table(results: PointResults) -> Table:
     """All numbers, for other programs."""
     variables = results.variables
     pairs = [(source, which) for source in _sources(results) for which in ("observed", *EXPECTED)]
@@ -71,7 +71,7 @@ def full_table(results: "PointResults") -> Table:
     return Table(title(results), header, rows)
 
 
-def title(results: "PointResults") -> str:
+def title(results: PointResults) -> str:
     settings = results.settings
     how = [settings["statistic"]]
     if "toys" in results.methods:
@@ -81,22 +81,22 @@ def title(results: "PointResults") -> str:
     return f"{100 * settings['cl']:g}% CLs upper limits on {poi_of(results)} ({', '.join(how)})"
 
 
-def poi_of(results: "PointResults") -> str:
+def poi_of(results: PointResults) -> str:
     """The name of the parameter of interest, if all points agree on it."""
     names = {point.result.settings["poi"] for point in results.points if point.result}
     return names.pop() if len(names) == 1 else "μ"
 
 
-def _sources(results: "PointResults") -> list[str]:
+def _sources(results: PointResults) -> list[str]:
     return [*results.methods, *["ratio"] * (len(results.methods) > 1)]
 
 
-def _cell(point: "PointResult", source: str, which: str) -> Cell:
+def _cell(point: PointResult, source: str, which: str) -> Cell:
     cell = measured(getattr(point, source), which)
     return cell.value if source == "asymptotic" else cell
 
 
-def _summary(results: "PointResults") -> list[str]:
+def _summary(results: PointResults) -> list[str]:
     verdicts = Counter(point.verdict for point in results.points if point.verdict)
     if not verdicts:
         return []

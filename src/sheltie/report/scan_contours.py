@@ -1,7 +1,7 @@
 """The exclusion contours of a scan over two variables, and the map of its ratio."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -16,14 +16,14 @@ if TYPE_CHECKING:
     from sheltie.results.scans import Scan
 
 # From places and their values to x, y and the values between them.
-Interpolate: TypeAlias = Callable[[NDArray, NDArray], tuple[NDArray, NDArray, NDArray]]
+type Interpolate = Callable[[NDArray, NDArray], tuple[NDArray, NDArray, NDArray]]
 
 LEAST_REACH = 0.1  # of the colours either side of 1, so that noise stays pale
-VERDICT_MARKERS = {"agree": "o", "undecided": "D", "disagree": "X"}
+VERDICT_MARKERS = frozendict(agree="o", undecided="D", disagree="X")
 
 
 def draw_contours(
-    scan: "Scan", interpolate: Interpolate, xlabel: str | None, ylabel: str | None
+    scan: Scan, interpolate: Interpolate, xlabel: str | None, ylabel: str | None
 ) -> Figure:
     """The contours with the first method's bands, and beside them the ratio if there are two."""
     n_panels = len(scan.methods)
@@ -44,7 +44,7 @@ def draw_contours(
     return figure
 
 
-def _draw_exclusion(axes: Axes, scan: "Scan", interpolate: Interpolate) -> None:
+def _draw_exclusion(axes: Axes, scan: Scan, interpolate: Interpolate) -> None:
     shown = headline_limits(scan)
     for method in scan.methods:
         for which in shown:
@@ -73,7 +73,7 @@ def _draw_exclusion(axes: Axes, scan: "Scan", interpolate: Interpolate) -> None:
             axes.plot(*points, linestyle="", color=style.GREY, markersize=3.5, label=label, **look)
 
 
-def _draw_ratio(axes: Axes, scan: "Scan", interpolate: Interpolate) -> None:
+def _draw_ratio(axes: Axes, scan: Scan, interpolate: Interpolate) -> None:
     which = headline_limits(scan)[0]
     ratios = np.array([measured(point.ratio, which).value for point in scan.placed], float)
     reach = max(1.5 * np.nanmax(np.abs(ratios - 1)), LEAST_REACH)

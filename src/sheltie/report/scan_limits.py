@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from sheltie.results.scans import Scan
 
 
-def bands_of(scan: "Scan") -> list[tuple[str, str, str, str]]:
+def bands_of(scan: Scan) -> list[tuple[str, str, str, str]]:
     """For the inner and the outer band, the limits at its edges, its colour and its label."""
     inner, outer = "±1σ", "±2σ"
     if quantiles := scan.settings.get("quantiles"):
@@ -26,7 +26,7 @@ def bands_of(scan: "Scan") -> list[tuple[str, str, str, str]]:
     ]
 
 
-def line_of(scan: "Scan", method: str, which: str) -> dict[str, Any]:
+def line_of(scan: Scan, method: str, which: str) -> dict[str, Any]:
     """The look and label of a limit. Width as well as colour tells the methods apart."""
     is_first = method == scan.methods[0]
     return {
@@ -37,11 +37,11 @@ def line_of(scan: "Scan", method: str, which: str) -> dict[str, Any]:
     }
 
 
-def confidence(scan: "Scan") -> str:
+def confidence(scan: Scan) -> str:
     return f"{100 * scan.settings['cl']:g}% CL"
 
 
-def draw_limits(scan: "Scan", tolerance: float, xlabel: str | None, ylabel: str | None) -> Figure:
+def draw_limits(scan: Scan, tolerance: float, xlabel: str | None, ylabel: str | None) -> Figure:
     """The limits with the first method's bands, and below them the ratio if there are two."""
     if len(scan.methods) > 1:
         figure = style.new_figure(6.8, 6.6)
@@ -61,7 +61,7 @@ def draw_limits(scan: "Scan", tolerance: float, xlabel: str | None, ylabel: str 
     return figure
 
 
-def _draw_methods(axes: Axes, scan: "Scan") -> None:
+def _draw_methods(axes: Axes, scan: Scan) -> None:
     x = scan.places[:, 0]
     for method in scan.methods:
         for which in headline_limits(scan):
@@ -77,7 +77,7 @@ def _draw_methods(axes: Axes, scan: "Scan") -> None:
     axes.margins(x=0.02)
 
 
-def _draw_prediction(axes: Axes, scan: "Scan") -> None:
+def _draw_prediction(axes: Axes, scan: Scan) -> None:
     """The theory curve or μ = 1, and as a bar along the bottom the range that is excluded."""
     x = scan.places[:, 0]
     look: dict[str, Any] = {"color": style.BLUE, "linestyle": "-.", "zorder": 2}
@@ -98,7 +98,7 @@ def _draw_prediction(axes: Axes, scan: "Scan") -> None:
         axes.axvspan(start, end, ymax=0.035, linewidth=0.8, label=None if k else label, **bar)
 
 
-def _draw_ratio(axes: Axes, scan: "Scan", tolerance: float) -> None:
+def _draw_ratio(axes: Axes, scan: Scan, tolerance: float) -> None:
     axes.axhspan(1 - tolerance, 1 + tolerance, color="0.9", linewidth=0)
     axes.axhline(1, color=style.GREY, linewidth=0.8)
     for which in headline_limits(scan):

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from sheltie.results.scans import Scan
 
 
-def scan_table(scan: "Scan") -> Table:
+def scan_table(scan: Scan) -> Table:
     table = short_table(scan)
     if not scan.has_axes or len(scan.failed) == len(scan.points):
         return table
@@ -31,7 +31,7 @@ def scan_table(scan: "Scan") -> Table:
     return replace(table, footer=[*table.footer, *lines])
 
 
-def full_scan_table(scan: "Scan") -> Table:
+def full_scan_table(scan: Scan) -> Table:
     """With a theory, also its cross-section and the one that μ = 1 stands for."""
     if scan.theory is None:
         return full_table(scan)
@@ -39,7 +39,7 @@ def full_scan_table(scan: "Scan") -> Table:
     return _extended(full_table(scan), scan, columns)
 
 
-def _extended(table: Table, scan: "Scan", columns: Mapping[str, NDArray]) -> Table:
+def _extended(table: Table, scan: Scan, columns: Mapping[str, NDArray]) -> Table:
     """`table` with further `columns`, which have a value for each placed point."""
     cells = {p.name: row for p, *row in zip(scan.placed, *columns.values(), strict=True)}
     rows = [
@@ -49,7 +49,7 @@ def _extended(table: Table, scan: "Scan", columns: Mapping[str, NDArray]) -> Tab
     return replace(table, header=[*table.header, *columns], rows=rows)
 
 
-def _excluded(scan: "Scan", method: str, which: str) -> str:
+def _excluded(scan: Scan, method: str, which: str) -> str:
     if len(scan.axes) == 2:
         return f"{(scan.margins(method, which) < 0).sum()} of {len(scan.placed)} points"
     ranges = scan.excluded(method, which)

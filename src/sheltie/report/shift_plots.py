@@ -6,22 +6,21 @@ from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.figure import Figure
 
 from sheltie.report import style
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
     from sheltie.results.shifts import LeaveOneOut, Scatter, Shifts, Wilks
 
 MOST_CHANNELS = 40
 FAR = 10  # widths; a toy beyond would squeeze the others into a dot
 LEAST_P = 1e-12  # that the axis shows
-DATA: dict[str, Any] = {"color": style.BLACK, "label": "data", "zorder": 5}
+DATA: frozendict[str, Any] = frozendict(color=style.BLACK, label="data", zorder=5)
 
 
-def draw_shifts(result: "Shifts | Wilks") -> "Figure":
+def draw_shifts(result: Shifts | Wilks) -> Figure:
     """Shifts in pairs of the leading parameters, and the distribution of χ²."""
     scatter = result.scatter
     pairs = list(combinations(range(len(scatter.names)), 2))
@@ -37,7 +36,7 @@ def draw_shifts(result: "Shifts | Wilks") -> "Figure":
     return figure
 
 
-def draw_channels(result: "LeaveOneOut") -> "Figure":
+def draw_channels(result: LeaveOneOut) -> Figure:
     """Each channel's p-value, and below which one of so many is significant."""
     channels = result.channels[:MOST_CHANNELS]
     figure = style.new_figure(6.4, 1.6 + 0.25 * len(channels))
@@ -66,9 +65,7 @@ def draw_channels(result: "LeaveOneOut") -> "Figure":
     return figure
 
 
-def _draw_pair(
-    axes: "Axes", scatter: "Scatter", pair: list[int], observed: list[float | None]
-) -> None:
+def _draw_pair(axes: Axes, scatter: Scatter, pair: list[int], observed: list[float | None]) -> None:
     if scatter.shifts:
         toys = np.array(scatter.shifts)
         is_near = (toys**2 < FAR**2 * np.diag(scatter.covariance)).all(axis=1)
@@ -90,7 +87,7 @@ def _draw_pair(
     axes.locator_params(nbins=5)
 
 
-def _draw_chi2(axes: "Axes", result: "Shifts | Wilks") -> None:
+def _draw_chi2(axes: Axes, result: Shifts | Wilks) -> None:
     ndof, histogram = result.ndof, result.histogram
     end = histogram.edges[-1] if histogram else ndof + 6 * math.sqrt(2 * ndof) + 3
     if histogram:

@@ -23,7 +23,7 @@ NARROW = 0.05  # of the widest shift; below it, shift / σ says more about non-l
 TENSION = 0.05
 
 
-def shifts_tables(result: "Shifts") -> list[Table]:
+def shifts_tables(result: Shifts) -> list[Table]:
     """The parameters, the directions, each channel, and last the test."""
     parameters = result.parameters
     table = _parameters_table(
@@ -42,7 +42,7 @@ def shifts_tables(result: "Shifts") -> list[Table]:
     return [table, *directions, *channels, _test_table("All shifts together", result, [])]
 
 
-def wilks_tables(result: "Wilks") -> list[Table]:
+def wilks_tables(result: Wilks) -> list[Table]:
     """The parameters, and the test."""
     parameters, restrict = result.parameters, result.settings["restrict"]
     held = listed([f"{name} = {value:g}" for name, value in restrict.items()])
@@ -59,7 +59,7 @@ def wilks_tables(result: "Wilks") -> list[Table]:
     return [table, _test_table("Wilks' test", result, footer)]
 
 
-def channels_table(result: "LeaveOneOut", most: int | None = None) -> Table:
+def channels_table(result: LeaveOneOut, most: int | None = None) -> Table:
     """Each channel's test, and what the smallest p-value means among so many."""
     shown, has_toys = result.channels[:most], result.toys is not None
     header = ["without", "χ²", "ndof", "asymptotic p", *["toy p"] * has_toys]
@@ -82,7 +82,7 @@ def _parameters_table(
     title: str,
     fit_names: list[str],
     fits: Sequence[tuple[Cell, Cell]],
-    parameters: Sequence["ParameterShift | ExtensionShift"],
+    parameters: Sequence[ParameterShift | ExtensionShift],
     errors: list[float],
     first: list[str],
 ) -> Table:
@@ -105,7 +105,7 @@ def _parameters_table(
     return Table(title, header, rows, footer)
 
 
-def _directions_table(result: "Shifts") -> Table:
+def _directions_table(result: Shifts) -> Table:
     rows: list[list[Cell]] = []
     for k, direction in enumerate(result.directions[:MOST_DIRECTIONS]):
         entries = list(zip(direction.vector, result.parameters, strict=True))
@@ -118,7 +118,7 @@ def _directions_table(result: "Shifts") -> Table:
     return Table(title, ["direction", "width", "pull", "a shift of 1σ moves"], rows)
 
 
-def _test_table(title: str, result: "Shifts | Wilks", footer: list[str]) -> Table:
+def _test_table(title: str, result: Shifts | Wilks, footer: list[str]) -> Table:
     header: list[str] = ["χ²", "ndof"]
     row: list[Cell] = [result.chi2, result.ndof]
     if result.asymptotic:
@@ -134,11 +134,11 @@ def _test_table(title: str, result: "Shifts | Wilks", footer: list[str]) -> Tabl
     return Table(title + _toy_details(result), header, [row], footer)
 
 
-def _toy_details(result: "TailRecord") -> str:
+def _toy_details(result: TailRecord) -> str:
     return f" ({result.toys.n_toys:,} toys, seed {result.toys.seed})" if result.toys else ""
 
 
-def _toy_p(tail: "ToyTail | None") -> Cell:
+def _toy_p(tail: ToyTail | None) -> Cell:
     if tail is None or tail.p_error is None:
         return None
     return _measured(tail.p, tail.p_error) if tail.p else f"below {min(3 / tail.n_toys, 1):.2g}"

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.figure import Figure
+lazy from scipy.special import gammaincinv
 
 from sheltie.report import style
 from sheltie.report.style import literal, new_figure
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
     from sheltie.results.fits import ChannelYields, Prediction
 
 Array = NDArray[np.float64]
@@ -47,9 +47,7 @@ class Panel(NamedTuple):
     error: Array
 
 
-def draw_stacks(
-    channels: Sequence["ChannelYields"], *, is_fitted: bool, is_asimov: bool
-) -> "Figure":
+def draw_stacks(channels: Sequence[ChannelYields], *, is_fitted: bool, is_asimov: bool) -> Figure:
     """One panel for each channel, or one for all if they are many or have one bin each."""
     panels = [_panel(c, c.postfit if is_fitted else c.prefit) for c in channels]
     if len(panels) > MOST_PANELS or all(len(c.data) == 1 for c in channels):
@@ -82,7 +80,7 @@ def draw_stacks(
     return figure
 
 
-def _panel(channel: "ChannelYields", prediction: "Prediction") -> Panel:
+def _panel(channel: ChannelYields, prediction: Prediction) -> Panel:
     samples = {name: np.array(yields.values) for name, yields in prediction.samples.items()}
     n_bins = len(channel.data)
     return Panel(
@@ -126,8 +124,8 @@ def _groups(panels: list[Panel]) -> list[tuple[str, str, list[str]]]:
 
 
 def _draw_panel(
-    upper: "Axes",
-    lower: "Axes",
+    upper: Axes,
+    lower: Axes,
     panel: Panel,
     groups: list[tuple[str, str, list[str]]],
     data_label: str,
@@ -135,7 +133,7 @@ def _draw_panel(
     n_bins = len(panel.data)
     edges = np.arange(n_bins + 1) - 0.5 if panel.edges is None else panel.edges
 
-    def fill(axes: "Axes", bottom: Array, top: Array, linewidth: float = 0, **look: Any) -> None:
+    def fill(axes: Axes, bottom: Array, top: Array, linewidth: float = 0, **look: Any) -> None:
         low, high = (np.append(y, y[-1]) for y in (bottom, top))
         axes.fill_between(edges, low, high, step="post", linewidth=linewidth, **look)
 
@@ -190,7 +188,7 @@ def _draw_panel(
 
 
 def _set_ranges(
-    upper: "Axes", lower: "Axes", total: Array, highest: Array, ratio: Array, band: Array
+    upper: Axes, lower: Axes, total: Array, highest: Array, ratio: Array, band: Array
 ) -> None:
     top, positive = max(total.max(), highest.max()), total[total > 1e-6]
     if positive.size and positive.max() > 30 * positive.min():
@@ -203,7 +201,5 @@ def _set_ranges(
 
 def _poisson_errors(counts: Array) -> Array:
     """[below, above]: Garwood's central 68% interval."""
-    from scipy.special import gammaincinv
-
     lower = np.where(counts > 1e-3, gammaincinv(np.maximum(counts, 1e-3), ONE_SIGMA_TAIL), 0)
     return np.array([counts - lower, gammaincinv(counts + 1, 1 - ONE_SIGMA_TAIL) - counts])

@@ -8,17 +8,20 @@ import os
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import matplotlib.style
+lazy import mplhep
+lazy from matplotlib.figure import Figure
+lazy from matplotlib.rcsetup import cycler
 
 from sheltie.atomic import atomic_path
 from sheltie.errors import InputError
 from sheltie.report.text import printable
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+lazy from sheltie.report.figure import NotebookFigure
 
 FORMATS = (".pdf", ".png", ".svg", ".eps", ".jpg", ".jpeg")
-EXPERIMENTS = {"ATLAS": "ATLAS", "CMS": "CMS", "LHCb": "LHCb2", "ALICE": "ALICE"}
+EXPERIMENTS = frozendict(ATLAS="ATLAS", CMS="CMS", LHCb="LHCb2", ALICE="ALICE")
 # The experiments' sizes suit figures of their own size and layout, so they are not taken over.
 LAYOUT = re.compile(r"size|width|pad|^(figure|savefig|legend|lines)\.")
 
@@ -33,39 +36,37 @@ MARKERS = ("o", "s", "^", "D", "v", "P", "X")
 TOYS, ASYMPTOTIC = BLACK, VERMILION
 INNER_BAND, OUTER_BAND = "#7FBF9B", "#FBEFA5"  # ±1σ and ±2σ, the first darker
 
-PAPER = {
-    "font.size": 11,
-    "axes.labelsize": 12,
-    "axes.titlesize": 11,
-    "legend.fontsize": 9.5,
-    "legend.frameon": False,
-    "lines.linewidth": 1.5,
-    "xtick.top": True,
-    "ytick.right": True,
-    **{f"{axis}tick.direction": "in" for axis in "xy"},
-    **{f"{axis}tick.minor.visible": True for axis in "xy"},
-    "axes.axisbelow": False,
-    "savefig.dpi": 150,
-    "pdf.fonttype": 42,  # journals refuse Type 3 fonts
-    "ps.fonttype": 42,
-}
+PAPER = frozendict(
+    {
+        "font.size": 11,
+        "axes.labelsize": 12,
+        "axes.titlesize": 11,
+        "legend.fontsize": 9.5,
+        "legend.frameon": False,
+        "lines.linewidth": 1.5,
+        "xtick.top": True,
+        "ytick.right": True,
+        **{f"{axis}tick.direction": "in" for axis in "xy"},
+        **{f"{axis}tick.minor.visible": True for axis in "xy"},
+        "axes.axisbelow": False,
+        "savefig.dpi": 150,
+        "pdf.fonttype": 42,  # journals refuse Type 3 fonts
+        "ps.fonttype": 42,
+    }
+)
 
 
-def new_figure(width: float = 6.4, height: float = 4.8) -> "Figure":
+def new_figure(width: float = 6.4, height: float = 4.8) -> Figure:
     """An empty figure that pyplot knows nothing of, with its size in inches."""
-    from sheltie.report.figure import NotebookFigure
-
     return NotebookFigure(figsize=(width, height), layout="constrained")
 
 
 def render(
-    draw: Callable[[], "Figure"],
+    draw: Callable[[], Figure],
     path: str | os.PathLike[str] | None = None,
     style: str | None = None,
-) -> "Figure":
+) -> Figure:
     """Call `draw` in the paper style or an experiment's, and save its figure if given a `path`."""
-    import matplotlib.style
-
     if path is not None:
         plot_format(path)  # before the drawing
     with matplotlib.style.context(["default", *_settings(style)]):
@@ -91,16 +92,12 @@ def literal(text: str) -> str:
 
 
 def _settings(style: str | None) -> list[dict[str, Any]]:
-    from matplotlib.rcsetup import cycler
-
     paper = {**PAPER, "axes.prop_cycle": cycler(color=COLOURS)}
     if style is None:
         return [paper]
     known = {name.casefold(): sheet for name, sheet in EXPERIMENTS.items()}
     if style.casefold() not in known:
         raise InputError(f"the style is {style!r}, not one of {', '.join(EXPERIMENTS)}")
-    import mplhep
-
     sheet = getattr(mplhep.style, known[style.casefold()])
     look = {key: value for key, value in sheet.items() if not LAYOUT.search(key)}
     # Of the experiments' fonts only this one comes with mplhep; the second fills its gaps.

@@ -6,15 +6,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.colors import LogNorm, Normalize
+lazy from matplotlib.figure import Figure
+lazy from matplotlib.lines import Line2D
 
 from sheltie.errors import ComputationError
 from sheltie.report.points import measured, poi_of
 from sheltie.report.style import COLOURS, DASHES, GREY, MARKERS, literal, new_figure
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
     from sheltie.results.points import PointResults
 
 RATIO_LABEL = "asymptotic / toys"
@@ -26,7 +27,7 @@ class Series(NamedTuple):
     """One curve or map: the limit `which`, ``observed`` or ``median``, of some `results`."""
 
     label: str
-    results: "PointResults"
+    results: PointResults
     which: str
 
     @property
@@ -48,7 +49,7 @@ class Series(NamedTuple):
         return np.moveaxis(numbers, -1, 0)
 
 
-def draw_sweeps(series: Sequence[Series], tolerance: float) -> "Figure":
+def draw_sweeps(series: Sequence[Series], tolerance: float) -> Figure:
     """The figure for `series` over the same variables. Ratios should be 1 ± `tolerance`."""
     results = series[0].results
     if all(len(s.results.failed) == len(s.results.points) for s in series):
@@ -60,9 +61,7 @@ def draw_sweeps(series: Sequence[Series], tolerance: float) -> "Figure":
     return draw(series, label, tolerance if has_ratio else None)
 
 
-def _draw_curves(series: Sequence[Series], label: str, tolerance: float | None) -> "Figure":
-    from matplotlib.lines import Line2D
-
+def _draw_curves(series: Sequence[Series], label: str, tolerance: float | None) -> Figure:
     figure = new_figure(6.4, 6.0 if tolerance else 4.8)
     panels = figure.subplots(2 if tolerance else 1, sharex=True, squeeze=False)[:, 0]
     handles: list[Line2D] = []
@@ -104,9 +103,7 @@ def _scale_for(values: NDArray[Any]) -> str:
     return "log" if low > 0 and high > WIDE_RANGE * low else "linear"
 
 
-def _draw_maps(series: Sequence[Series], label: str, tolerance: float | None) -> "Figure":
-    from matplotlib.colors import LogNorm, Normalize
-
+def _draw_maps(series: Sequence[Series], label: str, tolerance: float | None) -> Figure:
     limits = [s.grid(s.results.methods[0])[0] for s in series]
     every = np.concatenate(limits, axis=None)
     scale = LogNorm if _scale_for(every) == "log" else Normalize
@@ -136,7 +133,7 @@ def _draw_maps(series: Sequence[Series], label: str, tolerance: float | None) ->
     return figure
 
 
-def _label_cells(axes: "Axes", s: Series, values: NDArray[Any], norm: Any, digits: str) -> None:
+def _label_cells(axes: Axes, s: Series, values: NDArray[Any], norm: Any, digits: str) -> None:
     """Name the columns and rows, and write each cell's value in it if there is room."""
     axes.minorticks_off()
     axes.tick_params(length=0)

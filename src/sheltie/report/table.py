@@ -8,14 +8,13 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
-from typing import TypeAlias
 
 from sheltie.report.latex import latex_number, latex_text
 from sheltie.report.text import MISSING, Formatted, Measured, number, printable, width
 
 __all__ = ["Cell", "Formatted", "Measured", "Table", "number"]
 
-Cell: TypeAlias = str | float | Formatted | Measured | None
+type Cell = str | float | Formatted | Measured | None
 LINE_WIDTH = 100
 
 

@@ -2,18 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeAlias, TypeVar
+from typing import Any, Literal, Self
+
+lazy from matplotlib.figure import Figure
 
 from sheltie.report.table import Cell, Table
 from sheltie.results.hypotheses import HypothesisTest, Sigma, Significance
 from sheltie.results.limits import Limit
 from sheltie.results.record import MethodRecord, Record, plain, with_errors
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-Verdict: TypeAlias = Literal["agree", "undecided", "disagree"]
-Result = TypeVar("Result", bound=MethodRecord)
+type Verdict = Literal["agree", "undecided", "disagree"]
 
 TOLERANCE = 0.05  # on the observed and median limits
 BAND_TOLERANCE = 0.10
@@ -46,7 +44,7 @@ class Ratio:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class SideBySide(Record, Generic[Result]):
+class SideBySide[Result: MethodRecord](Record):
     """The answers of both methods to one question."""
 
     asymptotic: Result
@@ -76,7 +74,7 @@ class SideBySide(Record, Generic[Result]):
     def tables(self) -> list[Table]:
         return [self.toys._table_of([self.toys, self.asymptotic])]
 
-    def _draw(self) -> "Figure":
+    def _draw(self) -> Figure:
         return self.toys._figure_of([self.toys, self.asymptotic])
 
 

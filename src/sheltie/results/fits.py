@@ -3,10 +3,11 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from matplotlib.figure import Figure
 
 from sheltie.errors import InputError
 from sheltie.model.names import suggest
@@ -17,10 +18,7 @@ from sheltie.report.table import Table
 from sheltie.results.record import Record
 from sheltie.results.tails import AsymptoticTail, ToyTail
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-Matrix: TypeAlias = tuple[tuple[float, ...], ...]
+type Matrix = tuple[tuple[float, ...], ...]
 MOST_SCAN_POINTS = 10_000
 
 
@@ -183,7 +181,7 @@ class Fit(Record):
         style: str | None = None,
         kind: str = "postfit",
         channels: str | Sequence[str] | None = None,
-    ) -> "Figure":
+    ) -> Figure:
         """One `kind` of plot as a Matplotlib figure, which is also saved if a `path` is given.
 
         ``postfit`` and ``prefit`` set the data against the model, in all or some `channels`. The

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import Self
+
+lazy from matplotlib.figure import Figure
 
 from sheltie.report.table import Cell, Table, number
 from sheltie.results.limits import BAND_LABELS
 from sheltie.results.record import MethodRecord, with_errors
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+lazy from sheltie.report.distributions import draw_distributions
 
 
 @dataclass(frozen=True)
@@ -60,9 +60,7 @@ class HypothesisTest(MethodRecord):
         expected = with_errors(self.expected, self.expected_error)
         return expected if self.statistic is None else observed + expected
 
-    def _figure_of(self, results: Sequence[Self]) -> "Figure":
-        from sheltie.report.distributions import draw_distributions
-
+    def _figure_of(self, results: Sequence[Self]) -> Figure:
         binned = {
             r.method: (r.distributions.edges, r.distributions.signal, r.distributions.background)
             for r in results

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import Self
+
+lazy from matplotlib.figure import Figure
 
 from sheltie.report.table import Cell, Table
 from sheltie.results.record import MethodRecord, with_errors
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+lazy from sheltie.report.cls_curves import Curves, draw_cls_curves
 
 BAND_LABELS = ("-2σ", "-1σ", "median", "+1σ", "+2σ")
 BAND = tuple((1 + math.erf(k / math.sqrt(2))) / 2 for k in range(-2, 3))
@@ -62,9 +62,7 @@ class Limit(MethodRecord):
             self.expected, self.expected_error
         )
 
-    def _figure_of(self, results: Sequence[Self]) -> "Figure":
-        from sheltie.report.cls_curves import Curves, draw_cls_curves
-
+    def _figure_of(self, results: Sequence[Self]) -> Figure:
         curves = [
             Curves(r.method, r.curve.mu, r.curve.observed, r.curve.expected, r.observed, r.expected)
             for r in results

@@ -5,17 +5,16 @@ import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
+lazy from matplotlib.figure import Figure
+lazy from pydantic import TypeAdapter
 
-import sheltie
 from sheltie.errors import InputError
 from sheltie.report.style import render
 from sheltie.report.table import Cell, Measured, Table
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from sheltie.version import __version__
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -29,7 +28,7 @@ class Record:
     digest: str
     settings: Mapping[str, Any]
     notes: tuple[str, ...] = ()
-    version: str = field(default=sheltie.__version__)
+    version: str = field(default=__version__)
 
     @property
     def all_notes(self) -> tuple[str, ...]:
@@ -42,14 +41,14 @@ class Record:
 
     def plot(
         self, path: str | os.PathLike[str] | None = None, *, style: str | None = None
-    ) -> "Figure":
+    ) -> Figure:
         """The result as a Matplotlib figure, which is also saved if a `path` is given.
 
         `style` may be that of an experiment: ``ATLAS``, ``CMS``, ``LHCb`` or ``ALICE``.
         """
         return render(self._draw, path, style)
 
-    def _draw(self) -> "Figure":
+    def _draw(self) -> Figure:
         raise InputError(f"a {type(self).__name__} has no plot")
 
     def __repr__(self) -> str:
@@ -74,8 +73,6 @@ class Record:
     @classmethod
     def from_dict(cls, content: Mapping[str, Any]) -> Self:
         """The inverse of `to_dict`."""
-        from pydantic import TypeAdapter
-
         return TypeAdapter(cls).validate_python(content)
 
 
@@ -105,14 +102,14 @@ class MethodRecord(Record):
     def tables(self) -> list[Table]:
         return [self._table_of([self])]
 
-    def _draw(self) -> "Figure":
+    def _draw(self) -> Figure:
         return self._figure_of([self])
 
     def _table_of(self, results: Sequence[Self]) -> Table:
         """One table of `results`: this one, and perhaps that of the other method."""
         raise NotImplementedError
 
-    def _figure_of(self, results: Sequence[Self]) -> "Figure":
+    def _figure_of(self, results: Sequence[Self]) -> Figure:
         """One plot of `results`, likewise."""
         return super()._draw()
 

@@ -6,12 +6,14 @@ value is NaN.
 """
 
 import itertools
-from typing import NamedTuple, Self, TypeAlias
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+lazy from contourpy import contour_generator
+lazy from scipy.interpolate import LinearNDInterpolator
 
-Array: TypeAlias = NDArray[np.float64]
+type Array = NDArray[np.float64]
 
 MESH = 301  # lines each way in the mesh on which contours are traced
 
@@ -73,8 +75,6 @@ def spans_area(places: Array) -> bool:
 
 def on_mesh(places: Array, values: Array) -> tuple[Array, Array, Array]:
     """x, y and the `values` as [y, x], interpolated within the Delaunay triangles of `places`."""
-    from scipy.interpolate import LinearNDInterpolator
-
     steps = np.linspace(0, 1, MESH)
     x, y = (Scale.of(column).value(steps) for column in places.T)
     return x, y, LinearNDInterpolator(_in_unit_square(places), values)(*np.meshgrid(steps, steps))
@@ -82,8 +82,6 @@ def on_mesh(places: Array, values: Array) -> tuple[Array, Array, Array]:
 
 def zero_contours(places: Array, values: Array) -> list[Array]:
     """The lines, each as [vertex, 2], on which the `values` at `places` pass through zero."""
-    from contourpy import contour_generator
-
     lines = contour_generator(*on_mesh(places, values), line_type="Separate").lines(0.0)
     return [np.asarray(line, float) for line in lines]
 

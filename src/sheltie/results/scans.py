@@ -4,9 +4,10 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
+lazy from matplotlib.figure import Figure
 
 from sheltie.errors import InputError
 from sheltie.model.names import suggest
@@ -19,9 +20,8 @@ from sheltie.results.comparison import TOLERANCE
 from sheltie.results.points import PointResult, PointResults
 from sheltie.results.regions import Array
 from sheltie.results.theory import Theory
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+lazy from sheltie.report.scan_contours import draw_contours
+lazy from sheltie.report.scan_limits import draw_limits
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -174,14 +174,11 @@ class Scan(PointResults):
         style: str | None = None,
         xlabel: str | None = None,
         ylabel: str | None = None,
-    ) -> "Figure":
+    ) -> Figure:
         """The limit plot over one variable, or the contours over two, saved if given a `path`.
 
         `style` may be that of an experiment: ``ATLAS``, ``CMS``, ``LHCb`` or ``ALICE``.
         """
-        from sheltie.report.scan_contours import draw_contours
-        from sheltie.report.scan_limits import draw_limits
-
         self.require_axes()
         if all(point.result is None for point in self.placed):
             raise InputError("no point has a result to plot")

@@ -4,15 +4,14 @@ Equation numbers are those of Gratton and Challinor.
 """
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy from matplotlib.figure import Figure
 
 from sheltie.report import shift_plots, shift_tables
 from sheltie.report.table import Table
 from sheltie.results.record import Record
 from sheltie.results.tails import AsymptoticTail, ToyTail
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True)
@@ -109,7 +108,7 @@ class LeaveOneOut(TailRecord):
     def tables(self) -> list[Table]:
         return [shift_tables.channels_table(self)]
 
-    def _draw(self) -> "Figure":
+    def _draw(self) -> Figure:
         return shift_plots.draw_channels(self)
 
 
@@ -140,7 +139,7 @@ class Shifts(TailRecord):
     def tables(self) -> list[Table]:
         return shift_tables.shifts_tables(self)
 
-    def _draw(self) -> "Figure":
+    def _draw(self) -> Figure:
         return shift_plots.draw_shifts(self)
 
 
@@ -161,5 +160,5 @@ class Wilks(TailRecord):
     def tables(self) -> list[Table]:
         return shift_tables.wilks_tables(self)
 
-    def _draw(self) -> "Figure":
+    def _draw(self) -> Figure:
         return shift_plots.draw_shifts(self)

@@ -3,7 +3,9 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
+
+lazy from matplotlib.figure import Figure
 
 from sheltie.errors import InputError
 from sheltie.report.points import headline_limits
@@ -11,9 +13,6 @@ from sheltie.report.style import render
 from sheltie.report.sweeps import Series, draw_sweeps
 from sheltie.results.comparison import TOLERANCE
 from sheltie.results.points import PointResults
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -24,7 +23,7 @@ class Sweep(PointResults):
     and as heat maps over two.
     """
 
-    def _draw(self) -> "Figure":
+    def _draw(self) -> Figure:
         series = [Series(which, self, which) for which in headline_limits(self)]
         return draw_sweeps(series, TOLERANCE)
 
@@ -35,7 +34,7 @@ def plot_sweeps(
     *,
     which: Literal["median", "observed"] = "median",
     style: str | None = None,
-) -> "Figure":
+) -> Figure:
     """The limit `which` of several labelled `sweeps` over the same variables, in one figure.
 
     `path` and `style` are as for `Sweep.plot`.

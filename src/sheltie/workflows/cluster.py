@@ -13,7 +13,8 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, TypeAlias
+
+lazy from distributed import Client
 
 from sheltie.model import Model
 from sheltie.results.comparison import Comparison
@@ -22,21 +23,17 @@ from sheltie.workflows.dask_tasks import Cluster
 from sheltie.workflows.jobs import Job, Question
 from sheltie.workflows.processes import Finish
 from sheltie.workflows.saved_toys import Saving, Store
+lazy from sheltie.inference.blocks import Block, Experiment
+lazy from sheltie.inference.tally import Tally
 
-if TYPE_CHECKING:
-    from distributed import Client
-
-    from sheltie.inference.blocks import Block, Experiment
-    from sheltie.inference.tally import Tally
-
-Blocks: TypeAlias = dict[str, list["Tally"]]
+type Blocks = dict[str, list["Tally"]]
 
 ALLOWANCE = 20.0  # seconds of toys in a point's first task; each further task has twice as many
 SHORT_ALLOWANCE = 1.0  # for the last points, beside which workers would be idle
 MAX_SENT, MAX_LED = 1024, 16  # points at a time
 
 
-def run_on_cluster(jobs: Sequence[Job], client: "Client", finish: Finish) -> None:
+def run_on_cluster(jobs: Sequence[Job], client: Client, finish: Finish) -> None:
     """Run `jobs` on the cluster of `client`, and call `finish` for each, from any thread."""
     running: set[Future[None]] = set()
 
@@ -123,7 +120,7 @@ class _Timed:
 
     seconds: float
 
-    def run(self, experiment: "Experiment", blocks: Sequence["Block"]) -> Iterator[list["Tally"]]:
+    def run(self, experiment: Experiment, blocks: Sequence[Block]) -> Iterator[list[Tally]]:
         for block in blocks:
             if self.seconds <= 0:
                 raise _OutOfTime

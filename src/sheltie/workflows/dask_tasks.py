@@ -10,18 +10,16 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 from weakref import WeakSet
 
 from distributed import CancelledError, Client, Future, KilledWorker, WorkerPlugin, get_worker
 
-import sheltie
 from sheltie.errors import ComputationError, InputError
+from sheltie.version import __version__
 from sheltie.workflows.jobs import RunStopped
-
-if TYPE_CHECKING:
-    from sheltie.inference.blocks import Block, Experiment
-    from sheltie.inference.tally import Tally
+lazy from sheltie.inference.blocks import Block, Experiment
+lazy from sheltie.inference.tally import Tally
 
 TASKS_PER_THREAD = 3  # in flight, so that no worker waits for the client
 LONGEST_TASK = 2.0  # seconds; each task costs the scheduler and the client a few milliseconds
@@ -71,7 +69,7 @@ class Cluster:
             if self._is_closed:
                 raise CancelledError
             key = f"{name}-{uuid.uuid4().hex}"
-            future = self.client.submit(partial(_checked, sheltie.__version__, task), key=key)
+            future = self.client.submit(partial(_checked, __version__, task), key=key)
             self._futures.add(future)
         return future
 
@@ -93,11 +91,11 @@ class Cluster:
                 raise RunStopped("the Dask scheduler is gone, or cancelled the tasks") from None
             raise RunStopped(
                 f"the Dask cluster could not run a task ({type(error).__name__}: {error}); "
-                f"the scheduler and the workers all need sheltie {sheltie.__version__}"
+                f"the scheduler and the workers all need sheltie {__version__}"
             ) from error
 
     @contextmanager
-    def runner(self) -> Iterator["_BlockTasks"]:
+    def runner(self) -> Iterator[_BlockTasks]:
         """A runner that makes tasks of blocks. Workers keep its experiments until the end."""
         runner = _BlockTasks(self)
         try:
@@ -114,7 +112,7 @@ class _BlockTasks:
         self.sent: dict[str, str] = {}  # by its key, an experiment's name on the workers
         self._seconds, self._fits = 0.0, 0  # of the tasks so far
 
-    def run(self, experiment: "Experiment", blocks: Sequence["Block"]) -> Iterator[list["Tally"]]:
+    def run(self, experiment: Experiment, blocks: Sequence[Block]) -> Iterator[list[Tally]]:
         cluster, pending = self.cluster, deque[Future]()
         for batch in self._batches(blocks):
             name = self.sent.get(experiment.key) or self._send(experiment)
@@ -124,7 +122,7 @@ class _BlockTasks:
         while pending:
             yield from self._collect(pending.popleft())
 
-    def _batches(self, blocks: Sequence["Block"]) -> list[Sequence["Block"]]:
+    def _batches(self, blocks: Sequence[Block]) -> list[Sequence[Block]]:
         """As few tasks as give each thread an equal share, unless that makes them very long."""
         n_tasks, n_threads = len(blocks), self.cluster.n_threads
         if self._fits and blocks:
@@ -133,12 +131,12 @@ class _BlockTasks:
         edges = [k * len(blocks) // n_tasks for k in range(n_tasks)]
         return [blocks[start:end] for start, end in pairwise([*edges, len(blocks)])]
 
-    def _collect(self, future: Future) -> list[list["Tally"]]:
+    def _collect(self, future: Future) -> list[list[Tally]]:
         seconds, n_fits, results = self.cluster.result(future)
         self._seconds, self._fits = self._seconds + seconds, self._fits + n_fits
         return results
 
-    def _send(self, experiment: "Experiment") -> str:
+    def _send(self, experiment: Experiment) -> str:
         name = self.sent[experiment.key] = f"sheltie-{uuid.uuid4().hex}"
         register = partial(self.cluster.client.register_plugin, _Parcel(experiment), name=name)
         with self.cluster.talking():
@@ -155,26 +153,26 @@ class _Parcel(WorkerPlugin):
     As the input of tasks it would be dropped between rounds to save memory, and sent again.
     """
 
-    def __init__(self, experiment: "Experiment") -> None:
+    def __init__(self, experiment: Experiment) -> None:
         self.packed = pickle.dumps(experiment)
 
     @cached_property
-    def experiment(self) -> "Experiment":
+    def experiment(self) -> Experiment:
         return pickle.loads(self.packed)
 
 
-def _run_blocks(name: str, blocks: Sequence["Block"]) -> tuple[float, int, list[list["Tally"]]]:
+def _run_blocks(name: str, blocks: Sequence[Block]) -> tuple[float, int, list[list[Tally]]]:
     parcel, start = get_worker().plugins[name], time.thread_time()
     assert isinstance(parcel, _Parcel)
     results = [parcel.experiment.run(block) for block in blocks]
     return time.thread_time() - start, _n_fits(blocks), results
 
 
-def _n_fits(blocks: Sequence["Block"]) -> int:
+def _n_fits(blocks: Sequence[Block]) -> int:
     return sum(block.n_toys * len(block.path) for block in blocks)
 
 
 def _checked(version: str, task: Callable[[], Any]) -> Any:
-    if version != sheltie.__version__:
-        raise ImportError(f"a worker has sheltie {sheltie.__version__}")
+    if version != __version__:
+        raise ImportError(f"a worker has sheltie {__version__}")
     return task()

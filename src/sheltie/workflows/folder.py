@@ -11,10 +11,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-import sheltie
+lazy from filelock import FileLock, Timeout
+
 from sheltie.errors import InputError
 from sheltie.formats.files import PathLike
 from sheltie.formats.json_input import read_json
+from sheltie.version import __version__
 from sheltie.workflows.saved_toys import ToyFiles
 from sheltie.workflows.storage import StorageError, interpreting, write_json
 
@@ -53,10 +55,10 @@ class Run:
 
     def write(self, folder: Path) -> None:
         points = [{"name": name, "coordinates": where} for name, where in self.points.items()]
-        header = {"format": FORMAT, "version": sheltie.__version__}
+        header = {"format": FORMAT, "version": __version__}
         write_json(folder / RUN_FILE, {**header, **vars(self), "points": points})
 
-    def continuing(self, saved: "Run", folder: Path) -> "Run":
+    def continuing(self, saved: Run, folder: Path) -> Run:
         """This run as the continuation of `saved`, with its seed and any further points of its."""
         pairs = {
             "the command": (saved.kind, self.kind),
@@ -140,8 +142,6 @@ def other_model(folder: Path, name: str | None = None) -> InputError:
 @contextmanager
 def claim(path: PathLike, wanted: Run) -> Iterator[tuple[Path, Run]]:
     """Hold a new or matching folder against other runs, and give the run as the folder has it."""
-    from filelock import FileLock, Timeout
-
     folder = Path(path)
     with ExitStack() as stack:
         try:

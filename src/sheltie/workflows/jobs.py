@@ -14,6 +14,7 @@ from sheltie.results.points import PointResult
 from sheltie.workflows.folder import PointFolder
 from sheltie.workflows.saved_toys import Saving
 from sheltie.workflows.storage import StorageError
+lazy from sheltie.inference.limits import compare, limit
 
 
 class RunStopped(ComputationError):
@@ -30,8 +31,6 @@ class Question:
     both: bool
 
     def answer(self, model: Model, runner: Runner) -> Comparison | Limit:
-        from sheltie.inference.limits import compare, limit
-
         if isinstance(self.method, Asymptotic):
             return limit(model, self.method, cl=self.cl, quantiles=self.quantiles)
         verb = compare if self.both else limit
@@ -66,7 +65,7 @@ class Job:
         name, coordinates = self.point.name, dict(self.point.coordinates)
         try:
             return PointResult(name, coordinates, compute())
-        except (StorageError, RunStopped):
+        except StorageError, RunStopped:
             raise
         except (InputError, ComputationError) as error:
             return PointResult(name, coordinates, error=str(error))

@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
+
+lazy from distributed import Client
 
 from sheltie.errors import InputError
 from sheltie.formats.files import PathLike
@@ -28,16 +30,12 @@ from sheltie.workflows.folder import PointFolder, Run, claim, other_model
 from sheltie.workflows.jobs import Job, Question
 from sheltie.workflows.processes import run_on_processes
 from sheltie.workflows.storage import interpreting
-
-if TYPE_CHECKING:
-    from distributed import Client
-
-Results = TypeVar("Results", bound=PointResults)
+lazy from sheltie.workflows.cluster import run_on_cluster
 
 MAX_POINTS = 100_000
 
 
-def run_points(
+def run_points[Results: PointResults](
     record: type[Results],
     points: Iterable[Point],
     method: Asymptotic | Toys | None,
@@ -47,7 +45,7 @@ def run_points(
     compare: bool,
     workers: int | None,
     output: PathLike | None,
-    client: "Client | None",
+    client: Client | None,
     progress: Callable[[int, int], None] | None,
 ) -> Results:
     """The limits of each of `points`, or its error, as a `record`. `scan` explains the options.
@@ -100,8 +98,6 @@ def run_points(
         if progress:
             progress(len(results), len(labelled))
         if client is not None:
-            from sheltie.workflows.cluster import run_on_cluster
-
             run_on_cluster(jobs, client, finish)
         elif toys and toys.runner:
             for job in jobs:

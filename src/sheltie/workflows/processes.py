@@ -5,6 +5,7 @@ go to child processes. The calling process works too, so a short scan never wait
 start, and it takes over any point that a child could not receive or finish.
 """
 
+import importlib
 import math
 import os
 import signal
@@ -15,6 +16,8 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
+
+lazy from loky import ProcessPoolExecutor
 
 from sheltie.inference.runners import Threads
 from sheltie.results.points import PointResult
@@ -63,8 +66,6 @@ class _Child:
 
     def __init__(self, waiting: deque[tuple[Job, Threads]], finish: Finish) -> None:
         # Unlike multiprocessing, loky can send lambdas, and does not run the main script again.
-        from loky import ProcessPoolExecutor
-
         self.waiting, self.finish, self.is_ready = waiting, finish, False
         ignore_interrupts = (signal.SIGINT, signal.SIG_IGN)
         self._process = ProcessPoolExecutor(
@@ -115,6 +116,5 @@ def _prepare(parent: int) -> bool:
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
-    import sheltie.inference.limits  # noqa: F401
-
+    importlib.import_module("sheltie.inference.limits")
     return True

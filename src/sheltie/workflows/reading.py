@@ -16,22 +16,22 @@ from sheltie.workflows.folder import PointFolder, Run
 from sheltie.workflows.storage import interpreting
 
 SINGLE_POINT = "model"  # the name under which a single run is saved
-SINGLE_RECORDS: dict[str, type[Record]] = {
-    "compare": Comparison,
-    "limit": Limit,
-    "test": HypothesisTest,
-    "significance": Significance,
-}
+SINGLE_RECORDS: frozendict[str, type[Record]] = frozendict(
+    compare=Comparison,
+    limit=Limit,
+    test=HypothesisTest,
+    significance=Significance,
+)
 MANY_POINTS = ("scan", "sweep")
 # A key by which each record's JSON is known. The first that is there counts.
-MARKS = {
-    "ratio": "Comparison",
-    "goodness_of_fit": "Fit",
-    "directions": "Shifts",
-    "quadratic_chi2": "Wilks",
-    "flags": "Summary",
-    "channels": "LeaveOneOut",
-}
+MARKS = frozendict(
+    ratio="Comparison",
+    goodness_of_fit="Fit",
+    directions="Shifts",
+    quadratic_chi2="Wilks",
+    flags="Summary",
+    channels="LeaveOneOut",
+)
 
 
 def read_results(path: PathLike) -> Any:

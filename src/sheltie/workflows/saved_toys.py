@@ -9,17 +9,15 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 import numpy as np
 
-import sheltie
 from sheltie.inference.runners import Runner
+from sheltie.version import __version__
 from sheltie.workflows.storage import writing
-
-if TYPE_CHECKING:
-    from sheltie.inference.blocks import Block, Experiment
-    from sheltie.inference.tally import Tally
+lazy from sheltie.inference.blocks import Block, Experiment
+lazy from sheltie.inference.tally import Tally
 
 
 class Store(Protocol):
@@ -29,9 +27,9 @@ class Store(Protocol):
 
     def __iter__(self) -> Iterator[str]: ...
 
-    def get(self, key: str, /) -> "list[Tally] | None": ...
+    def get(self, key: str, /) -> list[Tally] | None: ...
 
-    def __setitem__(self, key: str, tallies: "list[Tally]", /) -> None: ...
+    def __setitem__(self, key: str, tallies: list[Tally], /) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -42,9 +40,9 @@ class Saving:
     runner: Runner
     keep: bool = True
 
-    def run(self, experiment: "Experiment", blocks: Sequence["Block"]) -> Iterator[list["Tally"]]:
+    def run(self, experiment: Experiment, blocks: Sequence[Block]) -> Iterator[list[Tally]]:
         # Another release may throw or fit the same block differently.
-        prefix = sheltie.__version__ + experiment.key
+        prefix = __version__ + experiment.key
         keys = [hashlib.sha256((prefix + block.key).encode()).hexdigest()[:32] for block in blocks]
         missing = {k: block for k, block in zip(keys, blocks, strict=True) if k not in self.store}
         computed = self.runner.run(experiment, list(missing.values()))
@@ -69,21 +67,19 @@ class ToyFiles:
     def __iter__(self) -> Iterator[str]:
         return (path.stem for path in self.folder.glob("[!.]*.npz"))
 
-    def get(self, key: str) -> "list[Tally] | None":
+    def get(self, key: str) -> list[Tally] | None:
         """The tallies of a block, or None if its file is damaged and it must be run again."""
-        from sheltie.inference.tally import Tally
-
         try:
             with np.load(self.folder / f"{key}.npz", allow_pickle=False) as file:
                 ends = np.cumsum(file["sizes"])[:-1]
                 columns = [np.split(file[name], ends, axis=-1) for name in Tally._fields[:2]]
                 others = [file[name] for name in Tally._fields[2:]]
-        except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile):
+        except OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile:
             return None
         columns += [list(array) if array.ndim > 1 else array.tolist() for array in others]
         return [Tally(*row) for row in zip(*columns, strict=True)]
 
-    def __setitem__(self, key: str, tallies: "list[Tally]") -> None:
+    def __setitem__(self, key: str, tallies: list[Tally]) -> None:
         arrays = {
             name: np.concatenate(column, axis=-1) if k < 2 else np.array(column)
             for k, (name, *column) in enumerate(zip(tallies[0]._fields, *tallies, strict=True))

@@ -1,7 +1,8 @@
 """The limits of a whole grid of signals."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING
+
+lazy from distributed import Client
 
 from sheltie.formats.files import PathLike
 from sheltie.inference.methods import Asymptotic, Toys
@@ -9,9 +10,6 @@ from sheltie.model.point import Point
 from sheltie.results.limits import BAND
 from sheltie.results.scans import Scan
 from sheltie.workflows.points import run_points
-
-if TYPE_CHECKING:
-    from distributed import Client
 
 
 def scan(
@@ -23,7 +21,7 @@ def scan(
     compare: bool = True,
     workers: int | None = None,
     output: PathLike | None = None,
-    client: "Client | None" = None,
+    client: Client | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> Scan:
     """The toy and asymptotic limits, their ratio and the verdict, for each of the signal `points`.

@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Any, cast
+
+lazy from distributed import Client
 
 import sheltie
 from sheltie.errors import InputError
@@ -20,23 +22,18 @@ from sheltie.workflows.points import goal_of, seed_of
 from sheltie.workflows.reading import SINGLE_POINT, SINGLE_RECORDS
 from sheltie.workflows.saved_toys import Saving
 from sheltie.workflows.storage import interpreting
-
-if TYPE_CHECKING:
-    from distributed import Client
-
-    from sheltie.inference.blocks import Block, Experiment
-    from sheltie.inference.tally import Tally
-
-Result = TypeVar("Result", bound=Record)
+lazy from sheltie.inference.blocks import Block, Experiment
+lazy from sheltie.inference.tally import Tally
+lazy from sheltie.workflows.dask_tasks import Cluster
 
 
-def run(
+def run[Result: Record](
     verb: Callable[..., Result],
     model: Model,
     method: Toys | None = None,
     *,
     output: PathLike | None = None,
-    client: "Client | None" = None,
+    client: Client | None = None,
     **options: Any,
 ) -> Result:
     """``verb(model, method, **options)``, for `compare`, `limit`, `test` or `significance`.
@@ -57,8 +54,6 @@ def run(
     with ExitStack() as stack:
         runner = toys.runner or Threads(toys.workers)
         if client is not None:
-            from sheltie.workflows.dask_tasks import Cluster
-
             runner = stack.enter_context(stack.enter_context(Cluster(client)).runner())
         if output is None:
             return verb(model, replace(toys, runner=runner), **options)
@@ -100,6 +95,6 @@ class _Preceded:
     begin: Callable[[], None]
     runner: Runner
 
-    def run(self, experiment: "Experiment", blocks: Sequence["Block"]) -> Iterator[list["Tally"]]:
+    def run(self, experiment: Experiment, blocks: Sequence[Block]) -> Iterator[list[Tally]]:
         self.begin()
         return self.runner.run(experiment, blocks)

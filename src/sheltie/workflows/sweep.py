@@ -5,7 +5,9 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy from distributed import Client
 
 from sheltie.errors import InputError
 from sheltie.formats.files import PathLike
@@ -15,9 +17,6 @@ from sheltie.model.point import Point
 from sheltie.results.limits import BAND
 from sheltie.results.sweeps import Sweep
 from sheltie.workflows.points import MAX_POINTS, run_points
-
-if TYPE_CHECKING:
-    from distributed import Client
 
 
 def sweep(
@@ -30,7 +29,7 @@ def sweep(
     compare: bool = True,
     workers: int | None = None,
     output: PathLike | None = None,
-    client: "Client | None" = None,
+    client: Client | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> Sweep:
     """The toy and asymptotic limits, their ratio and the verdict, for each model of a `family`.

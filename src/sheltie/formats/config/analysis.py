@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from sheltie.formats.signals import Coordinates
 from sheltie.model import Modifier, Setting
 
 # Pairs of a region's and a sample's name.
-Selection: TypeAlias = frozenset[tuple[str, str]]
+type Selection = frozenset[tuple[str, str]]
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,7 @@ import reprlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import yaml
 
@@ -21,17 +21,17 @@ MAX_SIZE = 4 * 2**20
 MAX_DEPTH = 20
 MAX_NODES = 500_000  # with every alias written out
 LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+FLAGS = frozendict(true=True, yes=True, on=True, false=False, no=False, off=False)
 QUOTE_HINT = " (text that starts with { or *, or holds ': ', needs quotes; indent with spaces)"
 
-Fields: TypeAlias = dict[str, "Node"]
+type Fields = dict[str, "Node"]
 
 
 @dataclass(frozen=True, slots=True)
 class Node:
     """A value, with the `place` (file and line) and the `key` under which it stands."""
 
-    value: "str | list[Node] | Fields | None"
+    value: str | list[Node] | Fields | None
     place: str
     key: str
     size: int = 1
@@ -83,7 +83,7 @@ class Node:
             raise self.mismatch(f"{', '.join(choices[:-1])} or {choices[-1]}")
         return self.value.lower()
 
-    def items(self) -> list["Node"]:
+    def items(self) -> list[Node]:
         """The entries of a list that is not empty. A single value is a list of one."""
         if self.value == []:
             raise self.error(f"{self.key!r} is empty")

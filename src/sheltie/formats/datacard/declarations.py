@@ -11,7 +11,7 @@ from sheltie.formats.places import Place
 from sheltie.model import Gaussian, NormFactor, Poisson, Setting, Uniform
 from sheltie.model.names import suggest
 
-FAMILIES = {"shape": "lnN", "shape?": "lnN"}  # kinds that may share a parameter
+FAMILIES = frozendict({"shape": "lnN", "shape?": "lnN"})  # kinds that may share a parameter
 
 
 class Declarations:

@@ -166,10 +166,14 @@ def _bounds(words: list[str], value: float, place: Place) -> tuple[float, float]
     return low, high
 
 
-READERS: dict[str, Callable[[Card, Line], None]] = {
-    **{kind: partial(_read_nuisance, kind) for kind in ("lnN", "lnU", "gmN", "shape", "shape?")},
-    "rateParam": _read_rate_param,
-    "param": _read_param,
-    "group": _read_group,
-    "autoMCStats": _read_auto_mc_stats,
-}
+READERS: frozendict[str, Callable[[Card, Line], None]] = frozendict(
+    {
+        **{
+            kind: partial(_read_nuisance, kind) for kind in ("lnN", "lnU", "gmN", "shape", "shape?")
+        },
+        "rateParam": _read_rate_param,
+        "param": _read_param,
+        "group": _read_group,
+        "autoMCStats": _read_auto_mc_stats,
+    }
+)

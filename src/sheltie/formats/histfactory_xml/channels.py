@@ -29,12 +29,12 @@ from sheltie.model.channels import yields_and_errors
 from sheltie.model.validation import check_channels
 
 Constraint = Literal["gaussian", "poisson"]
-CONSTRAINTS: dict[str, Constraint] = {
-    "Gaussian": "gaussian",
-    "Gauss": "gaussian",
-    "Poisson": "poisson",
-    "Pois": "poisson",
-}
+CONSTRAINTS: frozendict[str, Constraint] = frozendict(
+    Gaussian="gaussian",
+    Gauss="gaussian",
+    Poisson="poisson",
+    Pois="poisson",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +45,7 @@ class Scope:
     folder: str = ""
     binning: Histogram | None = None
 
-    def within(self, element: Element, side: str = "") -> "Scope":
+    def within(self, element: Element, side: str = "") -> Scope:
         """With the attributes of `element`; those of a HistoSys end in their `side`."""
         given = element.attributes
         file = given.get(f"HistoFile{side}") or given.get("InputFile") or self.file

@@ -3,42 +3,39 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
 from xml.parsers import expat
 
 from sheltie.formats.files import read_text
 from sheltie.formats.places import Place
 from sheltie.model.names import suggest
 
-T = TypeVar("T")
-
 MAX_SIZE = 64 * 2**20
 SOURCE = ("InputFile", "HistoPath", "HistoName")
 VARIED = tuple(f"Histo{key}{side}" for key in ("File", "Path", "Name") for side in ("High", "Low"))
-ATTRIBUTES = {
-    "Combination": ("OutputFilePrefix", "Mode"),
-    "Function": ("Name", "Expression", "Dependents"),
-    "Measurement": ("Name", "Lumi", "LumiRelErr", "BinLow", "BinHigh", "Mode", "ExportOnly"),
-    "ParamSetting": ("Val", "Const"),
-    "ConstraintTerm": ("Type", "RelativeUncertainty"),
-    "Asimov": ("Name", "FixParams"),
-    "Channel": ("Name", *SOURCE),
-    "Data": ("Name", *SOURCE),
-    "StatErrorConfig": ("RelErrorThreshold", "ConstraintType"),
-    "Sample": ("Name", "NormalizeByTheory", *SOURCE),
-    "StatError": ("Activate", *SOURCE),
-    "HistoSys": ("Name", "InputFile", *VARIED),
-    "OverallSys": ("Name", "High", "Low"),
-    "ShapeSys": ("Name", "ConstraintType", *SOURCE),
-    "NormFactor": ("Name", "Val", "High", "Low", "Const"),
-    "ShapeFactor": ("Name", "Const"),
-}
-CHILDREN = {
-    "Combination": ("Function", "Input", "Measurement"),
-    "Measurement": ("POI", "ParamSetting", "ConstraintTerm", "Asimov"),
-    "Channel": ("Data", "StatErrorConfig", "Sample"),
-    "Sample": ("StatError", "HistoSys", "OverallSys", "ShapeSys", "NormFactor", "ShapeFactor"),
-}
+ATTRIBUTES = frozendict(
+    Combination=("OutputFilePrefix", "Mode"),
+    Function=("Name", "Expression", "Dependents"),
+    Measurement=("Name", "Lumi", "LumiRelErr", "BinLow", "BinHigh", "Mode", "ExportOnly"),
+    ParamSetting=("Val", "Const"),
+    ConstraintTerm=("Type", "RelativeUncertainty"),
+    Asimov=("Name", "FixParams"),
+    Channel=("Name", *SOURCE),
+    Data=("Name", *SOURCE),
+    StatErrorConfig=("RelErrorThreshold", "ConstraintType"),
+    Sample=("Name", "NormalizeByTheory", *SOURCE),
+    StatError=("Activate", *SOURCE),
+    HistoSys=("Name", "InputFile", *VARIED),
+    OverallSys=("Name", "High", "Low"),
+    ShapeSys=("Name", "ConstraintType", *SOURCE),
+    NormFactor=("Name", "Val", "High", "Low", "Const"),
+    ShapeFactor=("Name", "Const"),
+)
+CHILDREN = frozendict(
+    Combination=("Function", "Input", "Measurement"),
+    Measurement=("POI", "ParamSetting", "ConstraintTerm", "Asimov"),
+    Channel=("Data", "StatErrorConfig", "Sample"),
+    Sample=("StatError", "HistoSys", "OverallSys", "ShapeSys", "NormFactor", "ShapeFactor"),
+)
 
 
 @dataclass(slots=True)
@@ -48,13 +45,13 @@ class Element:
     tag: str
     attributes: dict[str, str]
     place: Place
-    children: list["Element"] = field(default_factory=list)
+    children: list[Element] = field(default_factory=list)
     text: str = ""
 
-    def all(self, tag: str) -> list["Element"]:
+    def all(self, tag: str) -> list[Element]:
         return [child for child in self.children if child.tag == tag]
 
-    def at_most_one(self, tag: str) -> "Element | None":
+    def at_most_one(self, tag: str) -> Element | None:
         found = self.all(tag)
         if len(found) > 1:
             raise found[1].place.error(f"a second <{tag}> in one <{self.tag}>")
@@ -69,7 +66,7 @@ class Element:
     def number(self, key: str, default: str | None = None) -> float:
         return self.place.number(self.word(key, default), key)
 
-    def choice(self, key: str, meanings: Mapping[str, T], default: str | None = None) -> T:
+    def choice[T](self, key: str, meanings: Mapping[str, T], default: str | None = None) -> T:
         value = self.word(key, default)
         for name, meaning in meanings.items():
             if name.casefold() == value.casefold():

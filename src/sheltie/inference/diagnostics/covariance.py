@@ -11,7 +11,7 @@ Its inverse is W Wᵀ + D⁻¹, with W = [1; −D⁻¹B] S^(−1/2) and the Schu
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from sheltie.model import Array
 
 # For symmetric matrices [..., n, n], roots R with R Rᵀ as their inverse; and the directions, as
 # columns, in which they could not be inverted. Its second argument is the scale of the diagonal.
-Inverter: TypeAlias = Callable[[Array, Array], tuple[Array, Array]]
+type Inverter = Callable[[Array, Array], tuple[Array, Array]]
 
 
 class Layout(NamedTuple):
@@ -32,7 +32,7 @@ class Layout(NamedTuple):
     bins: Array  # [block]
 
     @classmethod
-    def of(cls, likelihood: Likelihood) -> "Layout":
+    def of(cls, likelihood: Likelihood) -> Layout:
         t = likelihood.tables
         fitted = t.model_index[: t.n_fitted].astype(int)
         own_bins = t.local_bins.astype(int)
@@ -65,7 +65,7 @@ class FactoredCovariance:
     roots: Array  # [block, slot, direction]
 
     @classmethod
-    def diagonal(cls, layout: Layout, widths: Array) -> "FactoredCovariance":
+    def diagonal(cls, layout: Layout, widths: Array) -> FactoredCovariance:
         """Independent parameters with the given standard deviations."""
         factor = np.zeros((layout.n_parameters, len(layout.shared)))
         factor[layout.shared, range(len(layout.shared))] = widths[layout.shared]
@@ -90,7 +90,7 @@ class FactoredCovariance:
         is_same_block = block[indices, None] == block[columns]
         return rows + is_same_block * (directions[:, indices].T @ directions[:, columns])
 
-    def transformed(self, basis: "FactoredCovariance") -> "FactoredCovariance":
+    def transformed(self, basis: FactoredCovariance) -> FactoredCovariance:
         """The covariance of the parameters, if this is one of steps along `basis`'s directions."""
         layout = self.layout
         local = layout.scatter(basis.roots @ layout.gather(self.factor))
@@ -110,7 +110,7 @@ class Arrow(NamedTuple):
     def diagonal(self) -> Array:
         return self.layout.scatter(self.blocks.diagonal(0, 1, 2), self.head.diagonal())
 
-    def restricted(self, is_kept: Array) -> "Arrow":
+    def restricted(self, is_kept: Array) -> Arrow:
         """This matrix with zeros in the rows and columns of the other parameters."""
         shared, local = is_kept[self.layout.shared], self.layout.gather(is_kept)[..., None]
         return Arrow(

@@ -20,7 +20,7 @@ class Constraints(NamedTuple):
     width: Array
 
     @classmethod
-    def of(cls, model: Model) -> "Constraints":
+    def of(cls, model: Model) -> Constraints:
         """A Poisson count m with mean τθ stands for m/τ, with its width at the initial θ."""
         centre, width = np.zeros((2, len(model.parameters)))
         for index, parameter in enumerate(model.parameters):

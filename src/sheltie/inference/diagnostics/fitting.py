@@ -1,7 +1,7 @@
 """The verb for a fit with its diagnostics."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from sheltie.model.model import require_model
 from sheltie.model.names import suggest
 from sheltie.results.fits import MOST_SCAN_POINTS, ChannelYields, Fit
 
-Names: TypeAlias = str | Sequence[str]
+type Names = str | Sequence[str]
 
 N_TOYS = 1000
 MOST_REFITS = 5

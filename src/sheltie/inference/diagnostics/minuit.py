@@ -1,17 +1,14 @@
 """A model's likelihood in iminuit's hands."""
 
-from typing import TYPE_CHECKING
+lazy from iminuit import Minuit
 
 from sheltie.errors import InputError
 from sheltie.inference.diagnostics.best_fit import free_fitter
 from sheltie.inference.diagnostics.curvature import rough_errors
 from sheltie.model import Model
 
-if TYPE_CHECKING:
-    from iminuit import Minuit
 
-
-def minuit(model: Model) -> "Minuit":
+def minuit(model: Model) -> Minuit:
     """An `iminuit.Minuit` at the initial values, for the deviance of `model` and its gradient.
 
     It has the parameters' names and bounds, with none on μ. The deviance is −2 ln L up to a

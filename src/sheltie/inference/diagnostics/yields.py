@@ -52,7 +52,7 @@ def finite_numbers(value: object, what: str, count: int | None = None) -> Array:
     """`value` as a row of finite numbers: one, or else `count` of them if that is given."""
     try:
         numbers = np.atleast_1d(np.asarray(value, float))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         numbers = np.array([np.nan])
     if numbers.ndim != 1 or not np.isfinite(numbers).all():
         raise InputError(f"{what} must consist of finite numbers, not {value!r:.60}")

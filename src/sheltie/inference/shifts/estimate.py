@@ -52,7 +52,7 @@ class Estimate:
         """The standard deviations."""
         return np.sqrt(np.diag(self.covariance))
 
-    def select(self, names: Sequence[str]) -> "Estimate":
+    def select(self, names: Sequence[str]) -> Estimate:
         """The estimate of the parameters in `names`, with the others marginalised."""
         rows = self.positions(names)
         return Estimate(self.values[rows], self.covariance[np.ix_(rows, rows)], names)
@@ -84,7 +84,7 @@ def as_numbers(array: ArrayLike, label: str) -> Array:
     """A copy of `array` as finite floats."""
     try:
         numbers = np.array(array, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{label} must be an array of numbers") from None
     if not np.isfinite(numbers).all():
         raise InputError(f"{label} must be finite")

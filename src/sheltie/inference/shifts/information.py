@@ -28,7 +28,7 @@ class Information:
         self.rows = likelihood.jacobian(point)[:, fitted] * np.sqrt(weights[:n_bins, None])
         self.constraints = np.bincount(likelihood.constrained, weights[n_bins:], len(point))[fitted]
 
-    def of(self, bins: Array | slice = slice(None)) -> "Precision":
+    def of(self, bins: Array | slice = slice(None)) -> Precision:
         """The information from `bins` and from all constraints, which every subset shares."""
         rows = self.rows[bins]
         matrix = rows.T @ rows
@@ -36,7 +36,7 @@ class Information:
         return Precision(matrix)
 
     @cached_property
-    def full(self) -> "Precision":
+    def full(self) -> Precision:
         return self.of()
 
 

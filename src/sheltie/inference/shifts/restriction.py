@@ -82,7 +82,7 @@ def wilks(
         digest=model.digest,
         settings={"poi": model.poi, "restrict": pair.fixed, **toys.toy_settings(method)},
         notes=tuple(notes),
-        parameters=tuple(map(ExtensionShift, shift.names, *observed, *expected)),
+        parameters=tuple(map(ExtensionShift, shift.names, *observed, *expected, strict=True)),
         chi2=chi2,
         quadratic_chi2=quadratic,
         ndof=shift.ndof,

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Mapping
 from itertools import groupby
 from numbers import Integral
-from typing import TypeAlias
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from sheltie.model import Array, Channel, Model
 from sheltie.model.names import matches, suggest
 
 # One text, several, or for each channel name its bins, as in `Model.drop`.
-Selection: TypeAlias = str | Iterable[str] | Mapping[str, Iterable[int] | None]
+type Selection = str | Iterable[str] | Mapping[str, Iterable[int] | None]
 
 WITH_BINS = re.compile(r"(.*)\[([^\[\]]*)\]")
 BIN_RANGE = re.compile(r"([0-9]{1,9})|([0-9]{0,9})\s*:\s*([0-9]{0,9})")

@@ -97,11 +97,13 @@ def shifts(
         settings=settings,
         notes=tuple(dict.fromkeys(notes)),
         parameters=tuple(
-            map(ParameterShift, shift.names, *observed, *expected, calibration.sigma())
+            map(
+                ParameterShift, shift.names, *observed, *expected, calibration.sigma(), strict=False
+            )
         ),
         unmeasured=tuple(unmeasured),
         directions=tuple(
-            map(Direction, widths, toys.seen(model, shift.pulls), map(tuple, vectors))
+            map(Direction, widths, toys.seen(model, shift.pulls), map(tuple, vectors), strict=False)
         ),
         chi2=chi2,
         ndof=subset.ndof,
@@ -185,7 +187,7 @@ def _leave_one_out(
         digest=model.digest,
         settings=_settings(model, method, cutoff),
         notes=tuple(notes),
-        channels=tuple(map(ChannelShift, subsets, *columns)),
+        channels=tuple(map(ChannelShift, subsets, *columns, strict=False)),
         asymptotic=AsymptoticTail(bound),
         toys=tails[-1],
     )
