@@ -114,7 +114,8 @@ def add_floor_curvature(t: Tables, s: State, m: Metric, softness: float) -> None
             # For `soft_floor` with the value y < 0, f″/f′ = 2 (ε + y)/ε².
             floored, epsilon = s.template[c], softness * t.cell_scale[c]
             weight = s.cell_pull[c] * (epsilon + floored) * (2 / epsilon**2)
-            is_bent = (floored < 0.0) & (weight * t.cell_scale[c] ** 2 > NOTICEABLE_BEND)
+            is_noticeable = weight * t.cell_scale[c] ** 2 > NOTICEABLE_BEND
+            is_bent = (floored < t.floor_level[c]) & is_noticeable
             if not any_lane(is_bent):
                 continue
             for k in range(t.n_spare):

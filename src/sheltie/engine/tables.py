@@ -65,6 +65,7 @@ class Tables(NamedTuple):
     strips: Array  # STRIP
     pieces: Array  # PIECE
     nominal: Array  # [cell]
+    floor_level: Array  # [cell] 0, or −∞ if it is exempt from the floor of its piece
     cell_scale: Array  # [cell] how large the cell and its shifts are
     morphs: Array  # MORPH: one parameter's shifts of a run of cells
     shifts: Array  # SHIFT

@@ -52,6 +52,7 @@ class _Rows:
         self.strips = [(0, 0, 0)]  # the first bin, cell and piece of each
         self.pieces: list[tuple[int, ...]] = []
         self.nominal: list[Array] = [np.zeros(0)]
+        self.floor_level: list[Array] = [np.zeros(0)]
         self.cell_scale: list[Array] = [np.zeros(0)]
         self.morphs: list[tuple[int, ...]] = []
         self.shifts: list[Array] = [np.zeros((0, 2))]
@@ -98,6 +99,7 @@ class _Rows:
             len(self.factors),
         )
         self.nominal.append(nominal)
+        self.floor_level.append(terms.floor_levels[bins])
         self.cell_scale.append(np.maximum(np.abs(nominal), self._add_morphs(terms, bins)))
         self.factors += [
             (p + b, self._link(p + b, self.n_bins + i)[0])
@@ -192,6 +194,7 @@ class _Rows:
             strips=strips,
             pieces=pieces,
             nominal=np.concatenate(self.nominal),
+            floor_level=np.concatenate(self.floor_level),
             cell_scale=np.concatenate(self.cell_scale),
             morphs=morphs,
             shifts=np.concatenate(self.shifts).view(layout.SHIFT).ravel(),

@@ -21,7 +21,7 @@ from sheltie.model import (
 
 # The width of each interpolation's even function. Zero stands for Collie's.
 ROUNDING_WIDTH = frozendict(code0=KINK_WIDTH, code1=KINK_WIDTH, combine=0.5, collie=0.0)
-FLOORS = frozendict(none=NO_FLOOR, zero=FLOOR, renormalise=FLOOR_AND_RENORMALISE)
+FLOORS = frozendict(none=NO_FLOOR, morph=FLOOR, zero=FLOOR, renormalise=FLOOR_AND_RENORMALISE)
 
 
 class Rate(NamedTuple):
@@ -52,6 +52,7 @@ class Terms:
         self, model: Model, channel: Channel, sample: Sample, frozen_at: Sequence[float | None]
     ) -> None:
         self.nominal, self.floor = sample.yields, FLOORS[sample.floor]
+        self.spares_negative_bins = sample.floor == "morph"
         self.powers: list[tuple[int, float]] = []
         self.exponentials: list[Rate] = []
         self.polynomials: list[Rate] = []
@@ -66,7 +67,7 @@ class Terms:
                     self.powers.append((p, getattr(modifier, "power", 1)))
             elif isinstance(modifier, NormSys | HistoSys):
                 if modifier.interpolation == "collie":
-                    self.floor = max(self.floor, FLOOR)
+                    self.floor, self.spares_negative_bins = max(self.floor, FLOOR), False
                 if frozen_at[p] != 0:
                     self._add_systematic(p, modifier)
             elif isinstance(modifier, StatShift):
@@ -76,6 +77,13 @@ class Terms:
                 self.factors.append(p)
         if self.floor == FLOOR_AND_RENORMALISE:
             self._keep_area()
+        if not self.morphs and (self.spares_negative_bins or self.nominal.min() >= 0):
+            self.floor = NO_FLOOR
+
+    @property
+    def floor_levels(self) -> Array:
+        """For each bin, zero, or −∞ if it is exempt from the floor."""
+        return np.where(self.spares_negative_bins & (self.nominal < 0), -np.inf, 0.0)
 
     def _add_systematic(self, p: int, modifier: NormSys | HistoSys) -> None:
         width = ROUNDING_WIDTH.get(modifier.interpolation, getattr(modifier, "width", 1.0))

@@ -8,7 +8,7 @@ from typing import Any
 
 from sheltie.engine.curves import soft_floor
 from sheltie.engine.jit import inlined
-from sheltie.engine.lanes import Lanes
+from sheltie.engine.lanes import Lanes, any_lane
 from sheltie.engine.rates import TINY
 from sheltie.engine.scratch import State
 from sheltie.engine.tables import FLOOR_AND_RENORMALISE, NO_FLOOR, Tables
@@ -31,9 +31,10 @@ def morph_template(t: Tables, s: State, piece: Any, softness: float) -> None:
             )
     if piece.floor != NO_FLOOR:
         for c in cells:
-            s.template[c], s.floor_slope[c], _ = soft_floor(
-                s.template[c], softness * t.cell_scale[c]
-            )
+            s.floor_slope[c] = 1.0
+            if any_lane(s.template[c] < t.floor_level[c]):  # rare, and it saves a division
+                epsilon = softness * t.cell_scale[c]
+                s.template[c], s.floor_slope[c], _ = soft_floor(s.template[c], epsilon)
     if piece.floor == FLOOR_AND_RENORMALISE:
         s.rate[piece.sample] *= renormalisation(t, s, piece)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from sheltie.engine import Likelihood
 from sheltie.engine.likelihood import NO_YIELD
-from sheltie.errors import InputError
+from sheltie.errors import InputError, NoSignalError
 from sheltie.inference.ensemble import Ensemble
 from sheltie.inference.methods import Method, StatisticName, require_method
 from sheltie.inference.statistics import Profile, Statistic
@@ -30,7 +30,7 @@ class Analysis:
         self.data = Profile(self.statistic, self.likelihood.observed, "the data")
         self._asimov: dict[float, Profile] = {}
         if not np.any(self.signal):
-            raise InputError(f"'{model.poi}' scales no yield, so there is no signal to test")
+            raise NoSignalError(f"'{model.poi}' scales no yield, so there is no signal to test")
 
     @property
     def settings(self) -> dict[str, object]:

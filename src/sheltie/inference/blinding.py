@@ -39,7 +39,7 @@ def blind(model: Model, channels: str | Sequence[str] | None = None) -> Model:
     predicted, counts = np.maximum(likelihood.yields(fit.points[0]), 0), model.data
     for name in hidden:
         counts[model.slices[name]] = predicted[model.slices[name]]
-    return replace(model.with_data(counts), blinded=True)
+    return replace(model.with_data(counts), blinded=True, stand_ins=hidden)
 
 
 def inject(model: Model, mu: float) -> Model:
@@ -50,7 +50,7 @@ def inject(model: Model, mu: float) -> Model:
     likelihood = Likelihood(model)
     note = f"The data are an Asimov set with a signal of strength {mu:g} injected."
     asimov = _asimov_model(likelihood, _nominal(likelihood, mu))
-    return replace(asimov, blinded=False, notes=(*model.notes, note))
+    return replace(asimov, blinded=False, stand_ins=(), notes=(*model.notes, note))
 
 
 def _nominal(likelihood: Likelihood, mu: float) -> Array:

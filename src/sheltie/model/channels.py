@@ -12,21 +12,28 @@ from sheltie.model.arrays import Array, as_bins, as_tuple
 from sheltie.model.binning import Binning, binning_of, common_binning, edges_of
 from sheltie.model.modifiers import BinErrors, HistoSys, Modifier, ShapeSys, StatError
 
+type Floor = Literal["morph", "zero", "renormalise", "none"]
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Sample:
     """One process in one channel: its nominal `yields` and what may change them.
 
-    `floor` says what happens where shifts make a bin of this sample negative: nothing
-    (``none``), it becomes zero (``zero``), or it becomes zero and the sample is scaled back to
-    its nominal integral, as its templates are beforehand (``renormalise``).
+    `floor` says what keeps its bins from going below zero:
+
+    - ``morph``: a morph cannot take a bin below zero, as in ROOT. A bin whose nominal yield is
+      negative is exempt.
+    - ``zero``: the same without that exemption, as in Combine with ``autoMCStats``.
+    - ``renormalise``: as ``zero``, and the sample is scaled back to its nominal integral, as its
+      templates are beforehand.
+    - ``none``: nothing, as in pyhf. A bin's total over the samples is floored in any case.
     """
 
     name: str
     yields: Array
     modifiers: Sequence[Modifier] = ()
     _: KW_ONLY
-    floor: Literal["none", "zero", "renormalise"] = "none"
+    floor: Floor = "morph"
     binning: Binning = field(init=False, repr=False)
 
     def __post_init__(self) -> None:

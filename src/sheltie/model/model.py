@@ -26,6 +26,7 @@ class Model:
     `poi` names the `NormFactor` that is the signal strength μ; a model without a signal has
     None. `settings` override the defaults of parameters. `notes` are repeated in every result.
     `blinded` says that the data are not the observed ones, so results omit observed values.
+    `stand_ins` names the channels whose data are a prediction from the other channels.
     `groups` gives labels to lists of modifier names, so that `fix` can take them together.
 
     >>> signal = Sample("signal", [7.0], [NormFactor("mu")])
@@ -39,6 +40,7 @@ class Model:
     settings: Sequence[Setting] = ()
     notes: Sequence[str] = ()
     blinded: bool = False
+    stand_ins: Sequence[str] = ()
     groups: Mapping[str, Sequence[str]] = frozendict()
     parameters: tuple[Parameter, ...] = field(init=False)
     # For each (modifier name, channel name), the index of its parameter, or of that for bin 0.
@@ -61,6 +63,7 @@ class Model:
         ]
         object.__setattr__(self, "channels", channels)
         object.__setattr__(self, "settings", settings)
+        object.__setattr__(self, "stand_ins", as_tuple(self.stand_ins, "the stand-ins", str))
         object.__setattr__(self, "notes", tuple(dict.fromkeys(notes)))
         object.__setattr__(self, "groups", frozendict(groups))
         object.__setattr__(self, "parameters", resolved.parameters)

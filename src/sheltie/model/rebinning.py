@@ -106,7 +106,7 @@ class _Merger:
 
 def _floor_weights(sample: Sample) -> Array:
     """What the floor does to each nominal bin. Once merged, a negative bin would escape it."""
-    has_floor = sample.floor != "none" or any(map(is_collie, sample.modifiers))
+    has_floor = sample.floor in ("zero", "renormalise") or any(map(is_collie, sample.modifiers))
     weights = np.where(has_floor & (sample.yields < 0), 0.0, 1.0)
     is_morphed = any(isinstance(m, HistoSys) for m in sample.modifiers)
     if sample.floor == "renormalise" and is_morphed and sample.yields.sum() > 0:

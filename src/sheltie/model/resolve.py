@@ -1,5 +1,6 @@
 """From modifiers and settings to the list of parameters."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 
@@ -18,12 +19,14 @@ from sheltie.model.modifiers import (
     ShapeSys,
     StatError,
     StatShift,
-    is_collie,
 )
 from sheltie.model.names import suggest
 from sheltie.model.parameters import Gaussian, Parameter, Poisson, Setting
 
 UNIT_GAUSSIAN = Gaussian(0.0, 1.0)
+# Default ranges have no end that a fit could reach, except that factors are not negative.
+UNBOUNDED, POSITIVE = (-math.inf, math.inf), (0.0, math.inf)
+LEAST_FACTOR = 1e-10  # of a constrained factor per bin, whose Poisson mean must stay above zero
 OVERRIDES = [field.name for field in fields(Setting) if field.name != "name"]
 
 
@@ -96,16 +99,13 @@ def _check_sharing(name: str, uses: list[Use]) -> None:
 def _shared_parameters(name: str, uses: list[Use]) -> list[Parameter]:
     modifier = uses[0].modifier
     if isinstance(modifier, NormFactor):
-        return [Parameter(name, name, 1.0, (0.0, 10.0))]
+        return [Parameter(name, name, 1.0, POSITIVE)]
     if isinstance(modifier, ShapeFactor):
         bins = range(uses[0].channel.n_bins)
-        return [Parameter(f"{name}[{b}]", name, 1.0, (0.0, 10.0)) for b in bins]
+        return [Parameter(f"{name}[{b}]", name, 1.0, POSITIVE) for b in bins]
     if isinstance(modifier, Lumi):
-        sigma = modifier.uncertainty
-        bounds = (max(0.0, 1 - 5 * sigma), 1 + 5 * sigma)
-        return [Parameter(name, name, 1.0, bounds, Gaussian(1.0, sigma))]
-    reach = 4.5 if any(is_collie(use.modifier) for use in uses) else 5.0
-    return [Parameter(name, name, 0.0, (-reach, reach), UNIT_GAUSSIAN)]
+        return [Parameter(name, name, 1.0, POSITIVE, Gaussian(1.0, modifier.uncertainty))]
+    return [Parameter(name, name, 0.0, UNBOUNDED, UNIT_GAUSSIAN)]
 
 
 def _error_parameters(uses: list[Use], offset: int) -> Iterator[Parameter]:
@@ -119,7 +119,7 @@ def _error_parameters(uses: list[Use], offset: int) -> Iterator[Parameter]:
     ):
         name = f"{group}[{offset + b}]"
         if isinstance(modifier, StatShift):
-            yield Parameter(name, group, 0.0, (-7.0, 7.0), UNIT_GAUSSIAN, fixed=error == 0)
+            yield Parameter(name, group, 0.0, UNBOUNDED, UNIT_GAUSSIAN, fixed=error == 0)
             continue
         assert isinstance(modifier, StatError | ShapeSys)
         is_idle = error == 0 or total == 0
@@ -129,7 +129,7 @@ def _error_parameters(uses: list[Use], offset: int) -> Iterator[Parameter]:
             if modifier.constraint == "gaussian"
             else Poisson(sigma**-2, sigma**-2)
         )
-        yield Parameter(name, group, 1.0, (1e-10, 10.0), constraint, fixed=is_idle)
+        yield Parameter(name, group, 1.0, (LEAST_FACTOR, math.inf), constraint, fixed=is_idle)
 
 
 def _apply(settings: Sequence[Setting], parameters: list[Parameter]) -> tuple[Parameter, ...]:

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from numbers import Real
+from typing import get_args
 
 import numpy as np
 
 from sheltie.errors import InputError
 from sheltie.model.arrays import Array
-from sheltie.model.channels import Channel, Sample, modifiers_in
+from sheltie.model.channels import Channel, Floor, Sample, modifiers_in
 from sheltie.model.modifiers import (
     BinErrors,
     HistoSys,
@@ -82,7 +83,7 @@ def _sources_of_yield(channel: Channel) -> Iterator[Array]:
 
 def _check_sample(sample: Sample, n_bins: int, place: str) -> None:
     _check_bins(sample.yields, n_bins, f"{place}: the yields")
-    _check_choice(sample.floor, ("none", "zero", "renormalise"), f"{place}: the floor")
+    _check_choice(sample.floor, get_args(Floor.__value__), f"{place}: the floor")
     seen = set()
     for modifier in sample.modifiers:
         if not isinstance(modifier, Modifier):
