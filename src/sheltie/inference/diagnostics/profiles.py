@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sheltie.engine import Fits, fit_with_restarts
-from sheltie.engine.restarts import N_STARTS, NEGATIVE
+from sheltie.engine.restarts import N_STARTS
 from sheltie.inference.diagnostics.best_fit import BestFit
 from sheltie.inference.diagnostics.curvature import Curvature
 from sheltie.model import Array
@@ -46,7 +46,6 @@ class Profiler:
         self.is_large = t.n_fitted > MANY_PARAMETERS or n_bins * t.n_shared > MANY_SLOPES
         self.n_fits = self.n_failed = 0
         self.lower_point: Array | None = None
-        self.lowest_rise = 0.0  # of any fit that clearly beats the free one, artefact or not
         self._to_beat = best.deviance - CLEARLY_LOWER
 
     def at(self, held: Array, values: Array) -> Profiled:
@@ -129,16 +128,9 @@ class Profiler:
         return np.minimum(fitter.lower, point), np.maximum(fitter.upper, point)
 
     def _watch_for_lower_minimum(self, fits: Fits) -> None:
-        """As in restarts, a minimum that makes a further sample negative is an artefact."""
-        likelihood = self.best.likelihood
-        for k in np.flatnonzero(fits.deviance < self._to_beat):
-            self.lowest_rise = min(self.lowest_rise, fits.deviance[k] - self.best.deviance)
-            pair = np.array([self.best.point, fits.points[k]])
-            if likelihood.poi is not None:
-                pair[:, likelihood.poi] = np.abs(pair[:, likelihood.poi])
-            was_negative, is_negative = likelihood.cell_yields(pair) < NEGATIVE
-            if fits.deviance[k] < self._to_beat and not np.any(is_negative & ~was_negative):
-                self._to_beat, self.lower_point = fits.deviance[k], fits.points[k]
+        for deviance, point in zip(fits.deviance, fits.points, strict=True):
+            if deviance < self._to_beat:
+                self._to_beat, self.lower_point = deviance, point
 
 
 def _batches(items: Array, size: int) -> list[Array]:

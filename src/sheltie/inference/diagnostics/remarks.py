@@ -68,10 +68,10 @@ def notes_on_fit(
             "The likelihood has several minima: a fit with one parameter held beat the first free "
             "fit, which was redone from there."
         )
-    if profiler.lowest_rise < 0:
+    if profiler.lower_point is not None:
         yield (
-            f"A fit with one parameter held lies {-profiler.lowest_rise:.2g} below the best fit in "
-            "−2 ln L. Such a minimum is not taken where it makes a sample's yield negative."
+            f"After {refits} new starts a fit with one parameter held still beats the best fit, "
+            "which is therefore not the lowest minimum."
         )
 
 
