@@ -11,7 +11,7 @@ from scipy.interpolate import PchipInterpolator
 from scipy.special import ndtr, ndtri
 
 from sheltie.report import style
-from sheltie.report.text import number
+from sheltie.report.text import NO_LIMIT, number
 
 SMALLEST = 1e-12
 
@@ -33,7 +33,7 @@ def draw_cls_curves(
     """The first of `methods` gets filled bands, and the second outlines."""
     figure = style.new_figure(6.4, 5.4)
     axes = figure.add_subplot()
-    end = 1.1 * max(max(*c.expected_limits, c.observed_limit or 0) for c in methods)
+    end = _end_of(methods)
     for curves in methods:
         _draw_method(axes, curves, end, quantiles, is_filled=curves is methods[0], level=1 - cl)
     axes.axhline(1 - cl, color=style.GREY, linewidth=0.8)
@@ -49,6 +49,14 @@ def draw_cls_curves(
     axes.set(xlabel=style.literal(poi), ylabel=r"$\mathrm{CL_s}$")
     figure.legend(loc="outside upper center", ncols=2, handlelength=3.2)
     return figure
+
+
+def _end_of(methods: Sequence[Curves]) -> float:
+    """The largest μ to show: beyond every limit, or if there is none, the last one visited."""
+    limits = [x for c in methods for x in (*c.expected_limits, c.observed_limit) if x is not None]
+    if finite := [limit for limit in limits if limit < np.inf]:
+        return 1.1 * max(finite)
+    return max((mu for curves in methods for mu in curves.mu), default=1.0)
 
 
 def interpolate(mu: Sequence[float], cls: Sequence[float], at: NDArray) -> NDArray:
@@ -75,7 +83,7 @@ def _draw_method(
     face = colour if is_filled else "white"
 
     def draw(cls: Sequence[float], limit: float, dashes: str, what: str) -> None:
-        label = f"{name}, {what}: {number(limit, 3)}"
+        label = f"{name}, {what}: {number(limit, 3) if limit < np.inf else NO_LIMIT}"
         axes.plot(mu, interpolate(curves.mu, cls, mu), dashes, **line)
         axes.plot(limit, level, dashes, marker=marker, mfc=face, label=label, **line)
 
@@ -85,6 +93,8 @@ def _draw_method(
     bands = ((1, 3, style.INNER_BAND, "-."), (0, 4, style.OUTER_BAND, ":"))
     for low, high, fill, dashes in bands:
         label = f"{name}, expected {quantiles[low]} to {quantiles[high]}"
+        if curves.expected_limits[high] == np.inf:
+            label += f" ({NO_LIMIT})"
         edges = [interpolate(curves.mu, curves.expected[k], mu) for k in (low, high)]
         if is_filled:
             axes.fill_between(

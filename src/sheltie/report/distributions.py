@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from sheltie.report import style
-from sheltie.report.text import number
+from sheltie.report.text import number_or_infinity
 
 # The edges of the bins, and their probabilities with the signal and without it.
 type Binned = tuple[Sequence[float], Sequence[float], Sequence[float]]
@@ -47,10 +47,19 @@ def draw_distributions(
             peaks.append(density.max())
         axes.set_xlim(edges[0], edges[-1])
     if observed is not None:
-        label = f"Observed: {number(observed, 3)}"
-        axes.axvline(observed, color=style.BLACK, label=label, clip_on=False)
+        label = f"Observed: {number_or_infinity(observed, 3)}"
+        if np.isfinite(observed):
+            axes.axvline(observed, color=style.BLACK, label=label, clip_on=False)
+        else:
+            edge, marker = (1, ">") if observed > 0 else (0, "<")
+            arrow: dict[str, Any] = {"color": style.BLACK, "transform": axes.transAxes}
+            axes.plot(edge, 0.5, marker, label=label, clip_on=False, **arrow)
+    if not methods:
+        message = "The method gives no distributions for this model."
+        axes.text(0.5, 0.7, message, ha="center", transform=axes.transAxes)
     peaks = [peak for peak in peaks if peak > 0] or [1.0]
     axes.set_ylim(max(1e-3 * min(peaks), 1e-7 * max(peaks)), 2 * max(peaks))
     axes.set(xlabel=SYMBOLS[statistic], ylabel="Probability density", yscale="log")
-    figure.legend(loc="outside upper center", ncols=2)
+    if methods or observed is not None:
+        figure.legend(loc="outside upper center", ncols=2)
     return figure

@@ -3,7 +3,8 @@
 from collections import Counter
 from typing import TYPE_CHECKING, Any
 
-from sheltie.report.table import Cell, Formatted, Measured, Table
+from sheltie.report.table import Cell, Formatted, Measured, StandIn, Table, limit_cell
+from sheltie.report.text import NO_NUMBER
 
 if TYPE_CHECKING:
     from sheltie.results.points import PointResult, PointResults
@@ -93,7 +94,9 @@ def _sources(results: PointResults) -> list[str]:
 
 def _cell(point: PointResult, source: str, which: str) -> Cell:
     cell = measured(getattr(point, source), which)
-    return cell.value if source == "asymptotic" else cell
+    if source == "ratio":
+        return StandIn(NO_NUMBER, cell) if point.result and cell.value is None else cell
+    return limit_cell(cell.value if source == "asymptotic" else cell)
 
 
 def _summary(results: PointResults) -> list[str]:

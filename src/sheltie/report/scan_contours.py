@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from sheltie.report import style
 from sheltie.report.points import headline_limits, measured
 from sheltie.report.scan_limits import bands_of, confidence, line_of
+from sheltie.report.text import NO_LIMIT
 
 if TYPE_CHECKING:
     from sheltie.results.scans import Scan
@@ -64,7 +65,8 @@ def _draw_exclusion(axes: Axes, scan: Scan, interpolate: Interpolate) -> None:
     name = "Excluded" if shown[0] == "observed" else "Expected to be excluded"
     kinds: list[tuple[NDArray, str, dict[str, Any]]] = [
         (margins < 0, f"{name} at {confidence(scan)}", {"marker": "o"}),
-        (margins >= 0, "Not excluded", {"marker": "o", "markerfacecolor": "white"}),
+        ((margins >= 0) & (margins < np.inf), "Not excluded", {"marker": "o", "mfc": "white"}),
+        (margins == np.inf, f"Not excluded: {NO_LIMIT}", {"marker": "^", "mfc": "white"}),
         (np.isnan(margins), "No result", {"marker": "x"}),
     ]
     for chosen, label, look in kinds:
@@ -76,7 +78,7 @@ def _draw_exclusion(axes: Axes, scan: Scan, interpolate: Interpolate) -> None:
 def _draw_ratio(axes: Axes, scan: Scan, interpolate: Interpolate) -> None:
     which = headline_limits(scan)[0]
     ratios = np.array([measured(point.ratio, which).value for point in scan.placed], float)
-    reach = max(1.5 * np.nanmax(np.abs(ratios - 1)), LEAST_REACH)
+    reach = np.nanmax(1.5 * np.abs(ratios - 1), initial=LEAST_REACH)
     x, y, between = interpolate(scan.places, ratios)
     image = axes.pcolormesh(x, y, between, cmap="RdBu", vmin=1 - reach, vmax=1 + reach)
     image.set_rasterized(True)

@@ -9,9 +9,12 @@ from matplotlib.figure import Figure
 from sheltie.report import style
 from sheltie.report.points import headline_limits, measured, poi_of
 from sheltie.report.scan_tables import ranges_text
+from sheltie.report.text import NO_LIMIT
 
 if TYPE_CHECKING:
     from sheltie.results.scans import Scan
+
+HEADROOM = 0.15  # of the height, kept free for the marks of points without a limit
 
 
 def bands_of(scan: Scan) -> list[tuple[str, str, str, str]]:
@@ -52,6 +55,7 @@ def draw_limits(scan: Scan, tolerance: float, xlabel: str | None, ylabel: str | 
         top = bottom = figure.add_subplot()
     _draw_methods(top, scan)
     _draw_prediction(top, scan)
+    _draw_missing_limits(top, scan)
     quantity = poi_of(scan) if scan.theory is None else "the cross-section"
     top.set_ylabel(style.literal(ylabel or f"{confidence(scan)} limit on {quantity}"))
     bottom.set_xlabel(style.literal(xlabel or scan.axes[0]))
@@ -73,8 +77,34 @@ def _draw_methods(axes: Axes, scan: Scan) -> None:
         edges = scan.limits(which=low), scan.limits(which=high)
         look: dict[str, Any] = {"color": colour, "zorder": 1 - k / 2}
         axes.fill_between(x, *edges, linewidth=20 * (len(x) == 1), label=label, **look)
+    if not np.isfinite(axes.dataLim.intervaly).all():  # there is no limit at all
+        axes.update_datalim(np.transpose([x, scan.predicted]))
     axes.set_yscale("log")
     axes.margins(x=0.02)
+
+
+def _draw_missing_limits(axes: Axes, scan: Scan) -> None:
+    """Where there is no limit, a band runs off the top, and an arrowhead replaces a line."""
+    x = scan.places[:, 0]
+    lines = [(method, which) for method in scan.methods for which in headline_limits(scan)]
+    if not any(np.isinf(scan.limits(*line)).any() for line in [*lines, (None, "plus2")]):
+        return
+    bottom, top = axes.get_ylim()
+    top *= (top / bottom) ** HEADROOM
+    axes.set_ylim(bottom, top)
+    for k, (low, high, colour, _) in enumerate(bands_of(scan)):
+        edges = scan.limits(which=low), np.minimum(scan.limits(which=high), top)
+        axes.fill_between(x, *edges, linewidth=20 * (len(x) == 1), color=colour, zorder=1 - k / 2)
+    for k, (method, which) in enumerate(lines):
+        line = line_of(scan, method, which)
+        style.mark_no_limit(
+            axes,
+            x[np.isinf(scan.limits(method, which))],
+            row=k,
+            color=line["color"],
+            markerfacecolor=line["color"] if which == "observed" else "white",
+            label=f"{line['label']}: {NO_LIMIT}",
+        )
 
 
 def _draw_prediction(axes: Axes, scan: Scan) -> None:

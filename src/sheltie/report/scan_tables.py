@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from numpy.typing import NDArray
 
 from sheltie.report.points import full_table, headline_limits, short_table
-from sheltie.report.table import Table
+from sheltie.report.table import Table, limit_cell
 from sheltie.report.text import number
 
 if TYPE_CHECKING:
@@ -41,7 +41,10 @@ def full_scan_table(scan: Scan) -> Table:
 
 def _extended(table: Table, scan: Scan, columns: Mapping[str, NDArray]) -> Table:
     """`table` with further `columns`, which have a value for each placed point."""
-    cells = {p.name: row for p, *row in zip(scan.placed, *columns.values(), strict=True)}
+    cells = {
+        p.name: list(map(limit_cell, row))
+        for p, *row in zip(scan.placed, *columns.values(), strict=True)
+    }
     rows = [
         [*row, *cells.get(point.name, [None] * len(columns))]
         for point, row in zip(scan.points, table.rows, strict=True)

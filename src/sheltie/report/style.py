@@ -12,8 +12,10 @@ from typing import Any
 
 lazy import matplotlib.style
 lazy import mplhep
+lazy from matplotlib.axes import Axes
 lazy from matplotlib.figure import Figure
 lazy from matplotlib.rcsetup import cycler
+lazy from numpy.typing import NDArray
 
 from sheltie.atomic import atomic_path
 from sheltie.errors import InputError
@@ -59,6 +61,13 @@ PAPER = frozendict(
 def new_figure(width: float = 6.4, height: float = 4.8) -> Figure:
     """An empty figure that pyplot knows nothing of, with its size in inches."""
     return NotebookFigure(figsize=(width, height), layout="constrained")
+
+
+def mark_no_limit(axes: Axes, x: NDArray, row: int, **look: Any) -> None:
+    """Arrowheads along the top of `axes`, at the `x` where curve number `row` has no limit."""
+    if len(x):
+        along_top = axes.get_xaxis_transform()
+        axes.plot(x, [0.97 - 0.03 * row] * len(x), "^", transform=along_top, zorder=4, **look)
 
 
 def render(

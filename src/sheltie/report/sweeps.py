@@ -13,7 +13,8 @@ lazy from matplotlib.lines import Line2D
 
 from sheltie.errors import ComputationError
 from sheltie.report.points import measured, poi_of
-from sheltie.report.style import COLOURS, DASHES, GREY, MARKERS, literal, new_figure
+from sheltie.report.style import COLOURS, DASHES, GREY, MARKERS, literal, mark_no_limit, new_figure
+from sheltie.report.text import NO_LIMIT
 
 if TYPE_CHECKING:
     from sheltie.results.points import PointResults
@@ -37,7 +38,18 @@ class Series(NamedTuple):
         return [sorted({p.coordinates[v] for p in points}) for v in self.results.variables]
 
     def grid(self, source: str) -> NDArray[Any]:
-        """The ``toys``, ``asymptotic`` or ``ratio`` as [value or error, *axes]. Gaps are NaN."""
+        """The ``toys``, ``asymptotic`` or ``ratio`` as [value or error, *axes].
+
+        It is NaN where there is no result or no limit.
+        """
+        numbers = self._numbers(source)
+        return np.where(np.isinf(numbers), np.nan, numbers)
+
+    def has_no_limit(self, method: str) -> NDArray[np.bool]:
+        """Where on the grid the `method` excludes no μ."""
+        return np.isinf(self._numbers(method)[0])
+
+    def _numbers(self, source: str) -> NDArray[Any]:
         axes, variables = self.axes, self.results.variables
         numbers = np.full((*map(len, axes), 2), np.nan)
         positions = [{value: k for k, value in enumerate(axis)} for axis in axes]
@@ -76,6 +88,11 @@ def _draw_curves(series: Sequence[Series], label: str, tolerance: float | None) 
             panels[0].errorbar(x, *s.grid("toys"), linestyle="", elinewidth=1, **dots)
         if len(methods) > 1:
             panels[1].errorbar(x, *s.grid("ratio"), linewidth=0.8, capsize=2, **line | dots)
+        # Rows of arrowheads keep the series apart, and the toys' are filled.
+        for method in reversed(methods):
+            look = {"mfc": colour, "ms": 4} if method == "toys" else {"mfc": "none", "ms": 8}
+            where = np.array(x)[s.has_no_limit(method)]
+            mark_no_limit(panels[0], where, row=2 * len(handles), color=colour, **look)
         shown = (line if "asymptotic" in methods else {"linestyle": ""}) | (
             dots if "toys" in methods else {}
         )
@@ -83,7 +100,11 @@ def _draw_curves(series: Sequence[Series], label: str, tolerance: float | None) 
 
     methods = tuple({method: None for s in series for method in s.results.methods})
     key = {"toys": "markers: toys", "asymptotic": "lines: asymptotic"}
-    panels[0].set_title(", ".join(key[m] for m in methods), loc="right", fontsize="small")
+    keys = [key[m] for m in methods]
+    if any(s.has_no_limit(method).any() for s in series for method in methods):
+        keys.append(f"top arrows: {NO_LIMIT}")
+        panels[0].margins(y=0.1 + 0.08 * len(series))
+    panels[0].set_title(", ".join(keys), loc="right", fontsize="small")
     if len(series) > 1 or series[0].label != series[0].which:
         figure.legend(handles=handles, loc="outside upper center", ncols=2, handlelength=3)
     limits = [s.grid(method)[0] for s in series for method in methods]
@@ -99,8 +120,13 @@ def _draw_curves(series: Sequence[Series], label: str, tolerance: float | None) 
 
 
 def _scale_for(values: NDArray[Any]) -> str:
-    low, high = np.nanmin(values), np.nanmax(values)
+    low, high = _extent(values)
     return "log" if low > 0 and high > WIDE_RANGE * low else "linear"
+
+
+def _extent(values: NDArray[Any]) -> tuple[float, float]:
+    known = values[np.isfinite(values)]
+    return (known.min(), known.max()) if known.size else (0, 1)
 
 
 def _draw_maps(series: Sequence[Series], label: str, tolerance: float | None) -> Figure:
@@ -108,7 +134,7 @@ def _draw_maps(series: Sequence[Series], label: str, tolerance: float | None) ->
     every = np.concatenate(limits, axis=None)
     scale = LogNorm if _scale_for(every) == "log" else Normalize
     methods = " or ".join({s.results.methods[0]: None for s in series})
-    rows = [(limits, scale(np.nanmin(every), np.nanmax(every)), f"{methods}: {label}", "#.3g")]
+    rows = [(limits, scale(*_extent(every)), f"{methods}: {label}", "#.3g")]
     if tolerance:
         ratios = [s.grid("ratio")[0] for s in series]
         reach = np.nanmax(np.abs(np.concatenate(ratios, axis=None) - 1), initial=2 * tolerance)
@@ -124,7 +150,9 @@ def _draw_maps(series: Sequence[Series], label: str, tolerance: float | None) ->
             _label_cells(axes, s, values, norm, digits)
         figure.colorbar(image, ax=row, label=name, pad=0.02)
     for axes, s in zip(panels[0], series, strict=True):
-        axes.set_title(literal(s.label))
+        missing = np.argwhere(s.has_no_limit(s.results.methods[0]))
+        axes.plot(*missing.T, "^", color=GREY, scalex=False, scaley=False)
+        axes.set_title(literal(s.label) + f" (▲ {NO_LIMIT})" * bool(missing.size))
     across, up = map(literal, series[0].results.variables)
     for axes in panels[-1]:
         axes.set_xlabel(across)

@@ -10,20 +10,37 @@ from dataclasses import dataclass
 from numbers import Integral
 
 from sheltie.report.latex import latex_number, latex_text
-from sheltie.report.text import MISSING, Formatted, Measured, number, printable, width
+from sheltie.report.text import MISSING, NO_LIMIT, Formatted, Measured, number, printable, width
 
-__all__ = ["Cell", "Formatted", "Measured", "Table", "number"]
+__all__ = ["Cell", "Formatted", "Measured", "StandIn", "Table", "limit_cell", "number"]
 
-type Cell = str | float | Formatted | Measured | None
+type Cell = str | float | Formatted | Measured | StandIn | None
 LINE_WIDTH = 100
+
+
+@dataclass(frozen=True)
+class StandIn:
+    """A `text` that is shown in place of a `cell`, except in CSV."""
+
+    text: str
+    cell: Cell
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def limit_cell(cell: Cell) -> Cell:
+    """The `cell` of an upper limit, which reads "no limit" if it is infinite."""
+    value = cell.value if isinstance(cell, Measured) else cell
+    return StandIn(NO_LIMIT, cell) if value == math.inf else cell
 
 
 @dataclass(frozen=True)
 class Table:
     """A `title`, a `header`, `rows` of cells, and `footer` lines.
 
-    A cell is text, a number, a `Formatted` one, a `Measured` value with its error, or None. Numbers
-    are rounded for reading, except in CSV. All text is taken literally.
+    A cell is text, a number, a `Formatted` one, a `Measured` value with its error, a `StandIn`, or
+    None. Numbers are rounded for reading, except in CSV. All text is taken literally.
 
     >>> print(Table("Limits", ["", "toys"], [["observed", Measured(2.3421, 0.0153)]]).text())
     Limits
@@ -68,7 +85,8 @@ class Table:
     def csv(self) -> str:
         """The header and rows in full precision. Errors get a column, ``NAME_error``."""
         columns: list[Sequence[Cell]] = []
-        for name, cells in self._columns():
+        for name, shown in self._columns():
+            cells = [c.cell if isinstance(c, StandIn) else c for c in shown]
             values = (c.value if isinstance(c, Formatted | Measured) else c for c in cells)
             columns.append([name, *values])
             if any(isinstance(cell, Measured) for cell in cells):
@@ -106,7 +124,7 @@ def wrapped(text: str) -> str:
 
 
 def _shown(cell: Cell) -> str:
-    if isinstance(cell, str | Formatted | Measured | Integral):
+    if isinstance(cell, str | Formatted | Measured | StandIn | Integral):
         return printable(str(cell))
     return number(cell)
 
@@ -132,4 +150,5 @@ def _csv_field(cell: Cell) -> str:
 
 def _latex_cell(cell: Cell) -> str:
     text = _shown(cell)
-    return latex_text(text) if isinstance(cell, str) or text == MISSING else latex_number(text)
+    is_text = isinstance(cell, str | StandIn) or text == MISSING
+    return latex_text(text) if is_text else latex_number(text)

@@ -6,6 +6,8 @@ from decimal import Decimal
 from typing import NamedTuple
 
 MISSING = "n/a"
+NO_LIMIT = "no limit"
+NO_NUMBER = "-"
 _INVISIBLE = {"Cc", "Cf", "Cs", "Zl", "Zp"}  # controls, direction marks, surrogates, line breaks
 
 
@@ -49,6 +51,11 @@ def number(value: float | None, digits: int = 4) -> str:
     if -4 <= first < 6:
         return f"{value:.{max(digits - 1 - first, 0)}f}"
     return f"{value:.{digits - 1}e}"
+
+
+def number_or_infinity(value: float, digits: int = 4) -> str:
+    """As `number`, with the sign ∞."""
+    return number(value, digits).replace("inf", "∞")
 
 
 def signed(pull: float) -> Formatted:

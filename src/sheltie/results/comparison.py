@@ -1,15 +1,16 @@
 """Toy and asymptotic results side by side, and the verdict on limits."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 lazy from matplotlib.figure import Figure
 
-from sheltie.report.table import Cell, Table
+from sheltie.report.table import Cell, Measured, Table
 from sheltie.results.hypotheses import HypothesisTest, Sigma, Significance
 from sheltie.results.limits import Limit
-from sheltie.results.record import MethodRecord, Record, plain, with_errors
+from sheltie.results.record import MethodRecord, Record, or_dash, plain
 
 type Verdict = Literal["agree", "undecided", "disagree"]
 
@@ -33,14 +34,35 @@ def method_record(numbers: Mapping[str, Any]) -> type[MethodRecord]:
 
 @dataclass(frozen=True)
 class Ratio:
-    """Asymptotic / toy limits, with their Monte Carlo errors and the verdict on each."""
+    """Asymptotic / toy limits, with their Monte Carlo errors and the verdict on each.
+
+    A ratio and its error are None where a method has no limit. The verdict is then ``agree`` if
+    neither has one, and ``disagree`` if only one has. The observed verdict is None if blinded.
+    """
 
     observed: float | None
     observed_error: float | None
     observed_verdict: Verdict | None
-    expected: tuple[float, ...]
-    expected_error: tuple[float, ...]
+    expected: tuple[float | None, ...]
+    expected_error: tuple[float | None, ...]
     expected_verdict: tuple[Verdict, ...]
+
+
+class _Pair(NamedTuple):
+    """One limit by both methods."""
+
+    asymptotic: float
+    toys: float
+    toy_error: float
+    tolerance: float = TOLERANCE
+
+    def judged(self) -> tuple[float | None, float | None, Verdict]:
+        """The ratio, its error and the verdict."""
+        if math.inf in (self.asymptotic, self.toys):
+            return None, None, "agree" if self.asymptotic == self.toys else "disagree"
+        ratio = self.asymptotic / self.toys
+        error = ratio * self.toy_error / self.toys
+        return ratio, error, judge(ratio, error, self.tolerance)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -85,71 +107,97 @@ class Comparison(SideBySide[Limit]):
     @property
     def ratio(self) -> Ratio:
         """r = asymptotic / toys for each limit, with the error r × toy error / toy limit."""
-        asymptotic, toys = self.asymptotic, self.toys
-        ratios = [a / t for a, t in zip(asymptotic.expected, toys.expected, strict=True)]
-        errors = [
-            r * e / t
-            for r, e, t in zip(ratios, toys.expected_error or (), toys.expected, strict=True)
-        ]
-        verdicts = [
-            judge(r, e, TOLERANCE if k == MEDIAN else BAND_TOLERANCE)
-            for k, (r, e) in enumerate(zip(ratios, errors, strict=True))
-        ]
-        expected = (tuple(ratios), tuple(errors), tuple(verdicts))
-        if asymptotic.observed is None or toys.observed is None or toys.observed_error is None:
-            return Ratio(None, None, None, *expected)
-        ratio = asymptotic.observed / toys.observed
-        error = ratio * toys.observed_error / toys.observed
-        return Ratio(ratio, error, judge(ratio, error), *expected)
+        pair = self._observed_pair()
+        ratio, error, verdict = pair.judged() if pair else (None, None, None)
+        ratios, errors, verdicts = zip(*map(_Pair.judged, self._expected_pairs()), strict=True)
+        return Ratio(ratio, error, verdict, ratios, errors, verdicts)
 
     @property
     def verdict(self) -> Verdict:
         """The worse of the verdicts on the observed and the median limit."""
-        return judge(*self._headline()[1:])
+        return self._headline()[1].judged()[2]
 
     @property
     def advice(self) -> str:
         """The verdict in words, with what to do about it."""
-        name, ratio, error = self._headline()
+        if self.verdict == "agree":
+            return self._advice_on_agreement()
+        name, pair = self._headline()
+        ratio, error, _ = pair.judged()
+        if pair.toys == math.inf:
+            return f"The toys give no {name} limit, so do not quote the asymptotic one."
+        if ratio is None:
+            return f"The asymptotics give no {name} limit, but the toys do. Quote the toy limit."
         gap = abs(ratio - 1)
         if self.verdict == "disagree":
             side = "strong" if ratio < 1 else "weak"
             return f"The asymptotic {name} limit is {gap:.0%} too {side}. Quote the toy limit."
-        if self.verdict == "undecided":
-            # Twice the error must fit between the gap and the tolerance, with some room to spare.
-            deciding = abs(gap - TOLERANCE) / (3 * ratio)
-            remedy = (
-                f"A precision of {deciding:.1g} should decide it"
-                if deciding > 5e-4
-                else "It is too near that line for more toys to decide"
-            )
-            return (
-                f"The asymptotic {name} limit differs by {gap:.1%} ± {error:.1%}, which may or "
-                f"may not be within {TOLERANCE:.0%}. {remedy}; the toy limit is safe to quote."
-            )
-        agreed = f"The methods agree within {TOLERANCE:.0%}, so either limit can be quoted."
-        if "disagree" in self.ratio.expected_verdict:
-            reason = f"an edge differs by over {BAND_TOLERANCE:.0%}"
-            return f"{agreed} Take the band from the toys: {reason}."
-        return agreed
+        # Twice the error must fit between the gap and the tolerance, with some room to spare.
+        deciding = abs(gap - TOLERANCE) / (3 * ratio)
+        remedy = (
+            f"A precision of {deciding:.1g} should decide it"
+            if deciding > 5e-4
+            else "It is too near that line for more toys to decide"
+        )
+        return (
+            f"The asymptotic {name} limit differs by {gap:.1%} ± {error:.1%}, which may or "
+            f"may not be within {TOLERANCE:.0%}. {remedy}; the toy limit is safe to quote."
+        )
 
-    def _headline(self) -> tuple[str, float, float]:
-        """The name, ratio and error of the limit that sets the verdict."""
-        ratio = self.ratio
-        candidates = [("median", ratio.expected[MEDIAN], ratio.expected_error[MEDIAN])]
-        if ratio.observed is not None and ratio.observed_error is not None:
-            candidates.insert(0, ("observed", ratio.observed, ratio.observed_error))
+    def _advice_on_agreement(self) -> str:
+        pairs = self._headline_pairs()
+        missing = [name for name, pair in pairs.items() if pair.toys == math.inf]
+        sentences = [f"Neither method gives any {' or '.join(missing)} limit."] * bool(missing)
+        if len(missing) < len(pairs):
+            subject = "Otherwise they" if missing else "The methods"
+            sentences.append(
+                f"{subject} agree within {TOLERANCE:.0%}, so either limit can be quoted."
+            )
+        edges = [pair.judged() for pair in self._expected_pairs()]
+        if ratios := [ratio for ratio, _, verdict in edges if verdict == "disagree"]:
+            reason = (
+                "only one method has a limit at an edge"
+                if None in ratios
+                else f"an edge differs by over {BAND_TOLERANCE:.0%}"
+            )
+            sentences.append(f"Take the band from the toys: {reason}.")
+        return " ".join(sentences)
+
+    def _observed_pair(self) -> _Pair | None:
+        asymptotic = self.asymptotic.observed
+        toys, error = self.toys.observed, self.toys.observed_error
+        if asymptotic is None or toys is None or error is None:
+            return None
+        return _Pair(asymptotic, toys, error)
+
+    def _expected_pairs(self) -> list[_Pair]:
+        columns = self.asymptotic.expected, self.toys.expected, self.toys.expected_error or ()
+        return [
+            _Pair(asymptotic, toys, error, TOLERANCE if k == MEDIAN else BAND_TOLERANCE)
+            for k, (asymptotic, toys, error) in enumerate(zip(*columns, strict=True))
+        ]
+
+    def _headline_pairs(self) -> dict[str, _Pair]:
+        pairs = {"observed": self._observed_pair(), "median": self._expected_pairs()[MEDIAN]}
+        return {name: pair for name, pair in pairs.items() if pair}
+
+    def _headline(self) -> tuple[str, _Pair]:
+        """The limit that sets the verdict, with its name."""
         severity = ("agree", "undecided", "disagree")
-        return max(candidates, key=lambda candidate: severity.index(judge(*candidate[1:])))
+        pairs = self._headline_pairs().items()
+        return max(pairs, key=lambda named: severity.index(named[1].judged()[2]))
 
     def to_dict(self) -> dict[str, Any]:
-        ratio = {key: value for key, value in plain(self.ratio).items() if value is not None}
+        ratio = plain(self.ratio)
+        if ratio["observed_verdict"] is None:
+            ratio = {key: value for key, value in ratio.items() if key.startswith("expected")}
         return {**super().to_dict(), "ratio": ratio, "verdict": self.verdict, "advice": self.advice}
 
     def tables(self) -> list[Table]:
         (table,), ratio = super().tables(), self.ratio
-        ratios = with_errors([ratio.observed], [ratio.observed_error])
-        ratios += with_errors(ratio.expected, ratio.expected_error)
+        values = [ratio.observed, *ratio.expected]
+        errors = [ratio.observed_error, *ratio.expected_error]
+        ratios = map(or_dash, map(Measured, values, errors, strict=True))
         added: list[tuple[Cell, Cell]] = list(
             zip(ratios, [ratio.observed_verdict, *ratio.expected_verdict], strict=True)
         )

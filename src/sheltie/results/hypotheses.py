@@ -1,14 +1,16 @@
 """Tests of one hypothesis: of a signal strength, or of the background alone."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 lazy from matplotlib.figure import Figure
 
-from sheltie.report.table import Cell, Table, number
+from sheltie.report.table import Cell, Measured, StandIn, Table
+from sheltie.report.text import number_or_infinity
 from sheltie.results.limits import BAND_LABELS
-from sheltie.results.record import MethodRecord, with_errors
+from sheltie.results.record import MethodRecord, or_dash, with_errors
 lazy from sheltie.report.distributions import draw_distributions
 
 
@@ -22,14 +24,35 @@ class Distributions:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class HypothesisTest(MethodRecord):
+class _Test(MethodRecord):
+    """A test, with the observed value of its `statistic`. That may be infinite: null in JSON."""
+
+    statistic: float | None = None
+
+    @classmethod
+    def _infinities(cls, numbers: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:
+        if "statistic" not in numbers or numbers["statistic"] is not None:
+            return {}
+        # Data that the background cannot give send −2 ln L(μ)/L(0) down, and q₀ up.
+        is_ratio_of_hypotheses = settings["statistic"] in ("tevatron", "lep")
+        return {"statistic": -math.inf if is_ratio_of_hypotheses else math.inf}
+
+    def _footer(self, is_blinded: bool) -> list[str]:
+        lines = super()._footer(is_blinded)
+        if self.statistic is None:
+            return lines
+        return [f"The observed statistic is {number_or_infinity(self.statistic)}.", *lines]
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class HypothesisTest(_Test):
     """CLs = CLs+b / CLb at one μ, and its five `expected` values under the background alone.
 
     The observed values are None for a blinded model. So is `cls` if no toy resolved CLb, and so
-    is an expected value that the toys did not resolve. The errors are those of the Monte Carlo.
+    are an expected value and the `distributions` where the method has none to give. The errors
+    are those of the Monte Carlo.
     """
 
-    statistic: float | None = None
     cls: float | None = None
     cls_error: float | None = None
     clsb: float | None = None
@@ -38,7 +61,7 @@ class HypothesisTest(MethodRecord):
     clb_error: float | None = None
     expected: tuple[float | None, ...]
     expected_error: tuple[float | None, ...] | None = None
-    distributions: Distributions
+    distributions: Distributions | None = None
 
     def _table_of(self, results: Sequence[Self]) -> Table:
         observed = [] if self.statistic is None else ["CLs", "CLs+b", "CLb"]
@@ -47,7 +70,7 @@ class HypothesisTest(MethodRecord):
             f"CLs at {self._hypothesis} {self._how}",
             ["", *(result.method for result in results)],
             list(zip(labels, *(result._cells() for result in results), strict=True)),
-            [*_observed_statistic(self.statistic), *self._footer(self.statistic is None)],
+            self._footer(self.statistic is None),
         )
 
     @property
@@ -57,13 +80,14 @@ class HypothesisTest(MethodRecord):
     def _cells(self) -> list[Cell]:
         errors = [self.cls_error, self.clsb_error, self.clb_error]
         observed = with_errors([self.cls, self.clsb, self.clb], errors)
-        expected = with_errors(self.expected, self.expected_error)
+        expected = list(map(or_dash, with_errors(self.expected, self.expected_error)))
         return expected if self.statistic is None else observed + expected
 
     def _figure_of(self, results: Sequence[Self]) -> Figure:
         binned = {
             r.method: (r.distributions.edges, r.distributions.signal, r.distributions.background)
             for r in results
+            if r.distributions is not None
         }
         return draw_distributions(
             binned, self.settings["statistic"], self._hypothesis, self.statistic
@@ -71,21 +95,21 @@ class HypothesisTest(MethodRecord):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Significance(MethodRecord):
+class Significance(_Test):
     """The p-value of the background alone, and Z = max(0, Φ⁻¹(1 − p)).
 
     `expected_p` and `expected_z` are those at five quantiles under the signal, from the most
-    significant to the least. The observed values are None for a blinded model, and a Z is None
-    where no toy reached the tail. The errors are those of the Monte Carlo.
+    significant to the least. The observed values are None for a blinded model. A Z is None where
+    its p is 0, and both are None where the method has no number. The errors are those of the
+    Monte Carlo.
     """
 
-    statistic: float | None = None
     p: float | None = None
     p_error: float | None = None
     z: float | None = None
     z_error: float | None = None
-    expected_p: tuple[float, ...]
-    expected_p_error: tuple[float, ...] | None = None
+    expected_p: tuple[float | None, ...]
+    expected_p_error: tuple[float | None, ...] | None = None
     expected_z: tuple[float | None, ...]
 
     def _table_of(self, results: Sequence[Self]) -> Table:
@@ -99,7 +123,6 @@ class Significance(MethodRecord):
             list(zip(labels, *columns, strict=True)),
             [
                 f"The expected values are those with a signal of {signal}.",
-                *_observed_statistic(self.statistic),
                 *self._footer(self.statistic is None),
             ],
         )
@@ -109,6 +132,7 @@ class Significance(MethodRecord):
             self.expected_p, self.expected_p_error
         )
         z = [*with_errors([self.z], [self.z_error or None]), *self.expected_z]
+        p, z = list(map(or_dash, p)), list(map(_z_cell, p, z, strict=True))
         return [p[1:], z[1:]] if self.statistic is None else [p, z]
 
 
@@ -129,5 +153,6 @@ class Sigma(MethodRecord):
         return [Table(title, ["from the", "σ"], rows)]
 
 
-def _observed_statistic(value: float | None) -> list[str]:
-    return [] if value is None else [f"The observed statistic is {number(value)}."]
+def _z_cell(p: Cell, z: Cell) -> Cell:
+    # A p of 0 with an error says only that no toy reached the tail.
+    return StandIn("∞", math.inf) if p in (0, Measured(0, 0)) else or_dash(z)

@@ -1,13 +1,13 @@
 """Upper limits on μ."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
 
 lazy from matplotlib.figure import Figure
 
-from sheltie.report.table import Cell, Table
+from sheltie.report.table import Cell, Table, limit_cell
 from sheltie.results.record import MethodRecord, with_errors
 lazy from sheltie.report.cls_curves import Curves, draw_cls_curves
 
@@ -38,6 +38,9 @@ class Limit(MethodRecord):
     `expected` lists the limits at the five quantiles of the background-only distribution, from
     the lowest to the highest. `observed` is None for a blinded model. The errors are those of
     the Monte Carlo, and None for asymptotics.
+
+    Where no μ is excluded, that limit and its error are `math.inf`: "no limit" in a table, and
+    null in JSON.
     """
 
     observed: float | None = None
@@ -45,6 +48,46 @@ class Limit(MethodRecord):
     expected: tuple[float, ...]
     expected_error: tuple[float, ...] | None = None
     curve: CLsCurve
+
+    @classmethod
+    def unbounded(
+        cls,
+        method: Literal["asymptotic", "toys"],
+        *,
+        digest: str,
+        settings: Mapping[str, Any],
+        blinded: bool,
+        notes: Sequence[str] = (),
+        seed: int | None = None,
+    ) -> Self:
+        """The result of a model that excludes no μ at all, such as one without signal.
+
+        Only toys record the `seed`, though none are thrown.
+        """
+        observed, expected = None if blinded else math.inf, (math.inf,) * len(BAND)
+        limit = cls(
+            digest=digest,
+            settings=settings,
+            notes=tuple(notes),
+            observed=observed,
+            expected=expected,
+            curve=CLsCurve((), None if blinded else (), ((),) * len(BAND)),
+        )
+        if method == "asymptotic":
+            return limit
+        return replace(
+            limit, observed_error=observed, expected_error=expected, n_toys=0, n_failed=0, seed=seed
+        )
+
+    @classmethod
+    def _infinities(cls, numbers: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:
+        restored: dict[str, Any] = {
+            key: [math.inf if value is None else value for value in numbers[key]]
+            for key in numbers.keys() & {"expected", "expected_error"}
+        }
+        if "observed" in numbers and numbers["observed"] is None:
+            restored |= dict.fromkeys(numbers.keys() & {"observed", "observed_error"}, math.inf)
+        return restored
 
     def _table_of(self, results: Sequence[Self]) -> Table:
         is_blinded, band = self.observed is None, band_labels(self.settings["quantiles"])
@@ -58,9 +101,8 @@ class Limit(MethodRecord):
 
     def _cells(self) -> list[Cell]:
         observed = with_errors([self.observed], [self.observed_error])
-        return observed * (self.observed is not None) + with_errors(
-            self.expected, self.expected_error
-        )
+        expected = with_errors(self.expected, self.expected_error)
+        return list(map(limit_cell, observed * (self.observed is not None) + expected))
 
     def _figure_of(self, results: Sequence[Self]) -> Figure:
         curves = [

@@ -13,7 +13,8 @@ lazy from pydantic import TypeAdapter
 
 from sheltie.errors import InputError
 from sheltie.report.style import render
-from sheltie.report.table import Cell, Measured, Table
+from sheltie.report.table import Cell, Measured, StandIn, Table
+from sheltie.report.text import NO_NUMBER
 from sheltie.version import __version__
 
 
@@ -123,7 +124,7 @@ class MethodRecord(Record):
 
     def _footer(self, is_blinded: bool) -> list[str]:
         lines = ["The data are blinded, so there is no observed result."] * is_blinded
-        if self.method == "toys":
+        if self.n_toys:
             lines.append(f"The errors are those of the Monte Carlo, with {self.n_toys:,} toys.")
         return lines
 
@@ -137,7 +138,13 @@ class MethodRecord(Record):
     def from_dict(cls, content: Mapping[str, Any]) -> Self:
         numbers = content.get("toys") or content["asymptotic"]
         notes = [note for note in content["notes"] if note != numbers.get("caution")]
-        return super().from_dict({**content, **numbers, "notes": notes})
+        infinities = cls._infinities(numbers, content["settings"])
+        return super().from_dict({**content, **numbers, **infinities, "notes": notes})
+
+    @classmethod
+    def _infinities(cls, numbers: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:
+        """Those of the stored `numbers` in which null stands for an infinity, with it put back."""
+        return {}
 
 
 def with_errors(
@@ -146,6 +153,12 @@ def with_errors(
     """The cells for `values`, which have `errors` only if they come from toys."""
     pairs = zip(values, errors or [None] * len(values), strict=True)
     return [value if error is None else Measured(value, error) for value, error in pairs]
+
+
+def or_dash(cell: Cell) -> Cell:
+    """`cell`, or a dash if it holds no number."""
+    value = cell.value if isinstance(cell, Measured) else cell
+    return StandIn(NO_NUMBER, cell) if value is None else cell
 
 
 def plain(value: Any) -> Any:

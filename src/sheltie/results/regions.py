@@ -2,7 +2,8 @@
 
 Between points it is interpolated linearly, which cannot overshoot; along a variable that is spaced
 by factors, linearly in its logarithm. Nothing is claimed beyond the points, or next to one whose
-value is NaN.
+value is NaN. Nor is anything between a point whose value is +∞ and its neighbours: the region
+ends at the last point that is known to be in it.
 """
 
 import itertools
@@ -16,6 +17,9 @@ lazy from scipy.interpolate import LinearNDInterpolator
 type Array = NDArray[np.float64]
 
 MESH = 301  # lines each way in the mesh on which contours are traced
+# Stands in for +∞ on the mesh: so far above any logarithm of a limit that a contour keeps to the
+# finite points, and not so far that rounding spoils the values there.
+FAR_ABOVE = 1e8
 
 
 class Scale(NamedTuple):
@@ -54,7 +58,7 @@ def negative_ranges(x: Array, values: Array) -> list[tuple[float, float]]:
     scale = Scale.of(x)
 
     def edge(inside: int, outside: int) -> float:
-        if not 0 <= outside < len(x) or np.isnan(values[outside]):
+        if not 0 <= outside < len(x) or not np.isfinite(values[outside]):
             return float(x[inside])
         start, end = scale.share(x[[inside, outside]])
         part = values[inside] / (values[inside] - values[outside])
@@ -77,7 +81,8 @@ def on_mesh(places: Array, values: Array) -> tuple[Array, Array, Array]:
     """x, y and the `values` as [y, x], interpolated within the Delaunay triangles of `places`."""
     steps = np.linspace(0, 1, MESH)
     x, y = (Scale.of(column).value(steps) for column in places.T)
-    return x, y, LinearNDInterpolator(_in_unit_square(places), values)(*np.meshgrid(steps, steps))
+    between = LinearNDInterpolator(_in_unit_square(places), np.minimum(values, FAR_ABOVE))
+    return x, y, between(*np.meshgrid(steps, steps))
 
 
 def zero_contours(places: Array, values: Array) -> list[Array]:

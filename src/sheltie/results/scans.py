@@ -119,7 +119,10 @@ class Scan(PointResults):
         return True
 
     def limits(self, method: str | None = None, which: str = "observed") -> Array:
-        """The limit at each `placed` point, or NaN: on μ, or with a `theory` the cross-section."""
+        """The limit at each `placed` point: on μ, or with a `theory` on the cross-section.
+
+        It is infinite where no μ is excluded, and NaN where there is no result.
+        """
         for given, known in ((method or self.methods[0], self.methods), (which, self._limit_names)):
             if given not in known:
                 raise InputError(f"this scan has no {given!r} limits, only {', '.join(known)}")
