@@ -5,12 +5,13 @@ import math
 import re
 import shutil
 import subprocess
+import sys
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sheltie.report.latex import TEXT
+from sheltie.report.latex import ACCENTS, CONVERTED, OWN_COMMANDS
 from sheltie.report.table import Formatted, Measured, Table, number
 
 
@@ -82,7 +83,7 @@ def test_csv_keeps_all_digits_and_runs_no_formula():
 def test_latex():
     rows = [[r"[a]_b & \c 5% ±1σ", Measured(-6.1e-6, 2e-7)]]
     assert Table("", ["", ""], rows).latex().splitlines()[5] == (
-        r"{[}a{]}\_b \& \textbackslash{}c 5\% $\pm$1$\sigma$ & "
+        r"{[}a{]}\_b \& \textbackslash{}c 5\% \ensuremath{\pm}1\ensuremath{\sigma} & "
         r"$-6.10 \times 10^{-6} \pm 0.20 \times 10^{-6}$ \\"
     )
 
@@ -95,11 +96,13 @@ def test_a_formatted_number_is_still_a_number():
 
 
 NOTATION = {
-    "tt̄ ẽ χ̃₁⁰": r"t\={t} \~{e} $\tilde{\chi}$$_1$$^0$",
-    "Z′→ℓ⁺ℓ⁻": r"Z$'$$\to$$\ell$$^+$$\ell$$^-$",
-    "√s ≠ ∞ Ω Α": r"$\surd$s $\neq$ $\infty$ $\Omega$ A",
+    "tt̄ ẽ χ̃₁⁰": r"t\={t} \~{e} \ensuremath{\tilde{\chi}}\ensuremath{_1}\ensuremath{^0}",
+    "Z′→ℓ⁺": r"Z\ensuremath{'}\ensuremath{\to}\ensuremath{\ell}\ensuremath{^+}",
+    "fb⁻¹ Ω Α": r"fb\ensuremath{^-}\ensuremath{^1} \ensuremath{\Omega} A",
+    "~a^b|c": r"\textasciitilde{}a\textasciicircum{}b\textbar{}c",
     'a--b "c" !`': r'a-{}-b \texttt{"}c\texttt{"} !\textasciigrave{}',
     "Ze\u0301ro": "Zéro",
+    "Győr Szűcs": "Győr Szűcs",
 }
 
 
@@ -108,10 +111,28 @@ def test_the_notation_of_physics_becomes_latex(text, latex):
     assert Table("", [""], [[text]]).latex().splitlines()[5] == latex + r" \\"
 
 
+def test_what_would_need_a_package_is_left_as_it_is():
+    assert Table("", [""], [["фон 信号 ℒ ≲"]]).latex().splitlines()[5] == r"фон 信号 ℒ ≲ \\"
+
+
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
 def test_latex_compiles(tmp_path):
-    texts = [*NOTATION, *TEXT, "".join(map(chr, range(128)))]
+    converted = CONVERTED.findall("".join(map(chr, range(0x3000))))
+    # Unicode leaves some places in these ranges empty.
+    assigned = [character for character in converted if character.isprintable()]
+    marked = [letter + mark for letter in "tBχνΛΑℓ" for mark in ACCENTS]
+    texts = [*NOTATION, *OWN_COMMANDS, *assigned, *marked, "".join(map(chr, range(128)))]
     table = Table("50%\n", ["", ""], [[text, Measured(-6.1e-6, 2e-7)] for text in texts], ["\n}"])
     document = r"\documentclass{article}\begin{document}" + table.latex() + r"\end{document}"
     (tmp_path / "table.tex").write_text(document, encoding="utf-8")
     subprocess.run(["pdflatex", "-halt-on-error", "table.tex"], cwd=tmp_path, check=True)
+
+
+def test_libraries_are_loaded_only_to_show_a_table():
+    script = (
+        "import sys; from sheltie.report.table import Table;"
+        "print('rich' in sys.modules); Table('', ['σ'], []).text();"
+        "print('pylatexenc' in sys.modules)"
+    )
+    shown = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert shown.stdout.split() == ["False", "False"]

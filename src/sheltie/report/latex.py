@@ -2,11 +2,27 @@
 
 import re
 import unicodedata
+from functools import cache
 
-# The letters that LaTeX has commands for, and those that it leaves to their Latin twins.
-GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
-TWINS = dict(zip("οΑΒΕΖΗΙΚΜΝΟΡΤΧ", "oABEZHIKMNOPTX", strict=True))
-SCRIPTS = frozendict({"^": "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻", "_": "₀₁₂₃₄₅₆₇₈₉₊₋"})
+lazy from pylatexenc import latexencode
+
+# The characters to take from pylatexenc, many of whose other commands need a package: ASCII,
+# Greek, raised and lowered ones, and symbols. LaTeX reads accented Latin letters by itself.
+CONVERTED = re.compile(r"[ -~Ά-ΏΑ-ώϑϕϖϱϵ⁰-ₓₕ-ₜℓℏ℃±∓−∗⋅√∞∂∇∆∑∏∫∝∈∉∩∪⊕⊗⊙⊥∥≠≡≤≥≪≫≈≃∼⟨⟩↔⇒⇐⇔]")
+OWN_COMMANDS = frozendict(
+    {
+        # After \\ these would start an argument.
+        **{symbol: f"{{{symbol}}}" for symbol in "[]*"},
+        # LaTeX would print other signs for these.
+        "|": r"\textbar{}",
+        "`": r"\textasciigrave{}",
+        '"': r'\texttt{"}',
+        # Notation, which pylatexenc sets as text.
+        "′": r"\ensuremath{'}",
+        "→": r"\ensuremath{\to}",
+        **{raised: rf"\ensuremath{{^{digit}}}" for digit, raised in enumerate("¹²³", 1)},
+    }
+)
 # The marks of antiparticles, superpartners and estimates: their commands in text and in formulae.
 ACCENTS = frozendict(
     {
@@ -18,44 +34,10 @@ ACCENTS = frozendict(
 )
 
 
-def _greek_command(letter: str) -> str:
-    name = unicodedata.name(letter).split()[-1].replace("LAMDA", "LAMBDA")
-    return "\\" + (name.title() if letter.isupper() else name.lower())
-
-
-MATH = frozendict(
-    {
-        **{letter: _greek_command(letter) for letter in GREEK},
-        **{"ϕ": r"\phi", "ϵ": r"\epsilon", "ς": r"\varsigma", "ℓ": r"\ell", "∞": r"\infty"},
-        **{"±": r"\pm", "∓": r"\mp", "−": "-", "√": r"\surd", "→": r"\to", "′": "'"},
-        **{"≥": r"\geq", "≤": r"\leq", "≠": r"\neq", "≈": r"\approx", "∼": r"\sim"},
-        **{symbol: symbol for symbol in "<>|"},
-        **{
-            small: mark + plain
-            for mark, smalls in SCRIPTS.items()
-            for small, plain in zip(smalls, "0123456789+-", strict=True)
-        },
-    }
-)
-TEXT = frozendict(
-    {
-        **TWINS,
-        **{symbol: f"${command}$" for symbol, command in MATH.items()},
-        **{special: "\\" + special for special in "&%$#_{}"},
-        **{symbol: f"{{{symbol}}}" for symbol in "[]*"},  # after \\ these would start an argument
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "`": r"\textasciigrave{}",
-        '"': r'\texttt{"}',
-    }
-)
-
-
 def latex_text(text: str) -> str:
     """`text` as LaTeX that prints it. Other scripts than Latin and Greek are left as they are."""
-    # Each character with any marks that follow it. Equal hyphens or quotes would join into one.
-    characters = re.findall(r".[\u0300-\u036f]*", text)
+    characters = re.findall(r".[\u0300-\u036f]*", text)  # each with any marks that follow it
+    # Equal hyphens or quotes would join into one.
     return re.sub(r"([-'])(?=\1)", r"\1{}", "".join(map(_character, characters)))
 
 
@@ -66,10 +48,24 @@ def latex_number(text: str) -> str:
 
 
 def _character(character: str) -> str:
+    encode = _encoder().unicode_to_latex
     letter, *marks = list(unicodedata.normalize("NFD", character))
-    if letter.isalpha() and len(marks) == 1 and marks[0] in ACCENTS:
-        in_text, in_math = ACCENTS[marks[0]]
-        if letter in MATH:
-            return f"${in_math}{{{MATH[letter]}}}$"
-        return f"{in_text}{{{TWINS.get(letter, letter)}}}"
-    return "".join(TEXT.get(c, c) for c in unicodedata.normalize("NFC", character))
+    if not (letter.isalpha() and len(marks) == 1 and marks[0] in ACCENTS):
+        return encode(character)
+    (in_text, in_math), base = ACCENTS[marks[0]], encode(letter)
+    if base.startswith(r"\ensuremath"):
+        return rf"\ensuremath{{{in_math}{base.removeprefix(r'\ensuremath')}}}"
+    return f"{in_text}{{{base}}}"
+
+
+@cache
+def _encoder() -> latexencode.UnicodeToLatexEncoder:
+    known = latexencode.get_builtin_uni2latex_dict()
+    commands = {code: command for code, command in known.items() if CONVERTED.match(chr(code))}
+    commands |= {ord(character): command for character, command in OWN_COMMANDS.items()}
+    rule = latexencode.UnicodeToLatexConversionRule(latexencode.RULE_DICT, commands)
+    return latexencode.UnicodeToLatexEncoder(
+        conversion_rules=[rule],
+        replacement_latex_protection="braces-after-macro",
+        unknown_char_warning=False,
+    )

@@ -9,8 +9,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
 
+lazy from rich.cells import cell_len, set_cell_size
+
 from sheltie.report.latex import latex_number, latex_text
-from sheltie.report.text import MISSING, NO_LIMIT, Formatted, Measured, number, printable, width
+from sheltie.report.text import MISSING, NO_LIMIT, Formatted, Measured, number, printable
 
 __all__ = ["Cell", "Formatted", "Measured", "StandIn", "Table", "limit_cell", "number"]
 
@@ -136,8 +138,8 @@ def _text_column(name: str, cells: list[Cell]) -> list[str]:
     for k, position in signs.items():
         texts[k] = texts[k].replace("±", " " * (last_sign - position) + "±")
     texts.insert(0, printable(name))
-    widest = max(map(width, texts))
-    return [text + " " * (widest - width(text)) for text in texts]
+    widest = max(map(cell_len, texts))
+    return [set_cell_size(text, widest) for text in texts]
 
 
 def _csv_field(cell: Cell) -> str:

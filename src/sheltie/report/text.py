@@ -73,11 +73,3 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(ascii(c)[1:-1] if unicodedata.category(c) in _INVISIBLE else c for c in text)
-
-
-def width(text: str) -> int:
-    """The number of columns that `text` takes in a terminal."""
-    if text.isascii():
-        return len(text)
-    spacing = (c for c in text if not unicodedata.combining(c))
-    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in spacing)
