@@ -140,6 +140,12 @@ def test_an_edge_that_only_one_method_has_leaves_the_verdict():
     assert record.plot().axes[0].get_xlim() == (0, 5.5)
 
 
+def test_the_legend_fits_its_figure():
+    figure = both((inf, 1, 2, 3, inf, inf)).plot()
+    figure.draw_without_rendering()
+    assert figure.legends[0].get_window_extent().width < figure.bbox.width
+
+
 def test_an_excluded_range_ends_at_the_last_point_before_one_without_a_limit(tmp_path):
     scan = line(inf, 0.5, 0.5, inf, 0.5, 2)
     assert scan.excluded() == [(200, 300), (500, pytest.approx(550))] and not scan.failed
@@ -196,7 +202,7 @@ def test_an_infinite_significance(name, statistic, tmp_path):
     assert stored(record, tmp_path) == record
     rows = [row.split()[-2:] for row in str(record).splitlines()[2:6]]
     assert rows == [["0", "∞"], ["0", "∞"], ["0", "∞"], ["-", "-"]] and "inf" not in str(record)
-    assert r"$0$ & $\infty$" in record.tables()[0].latex()
+    assert r"$0$ & \ensuremath{\infty}" in record.tables()[0].latex()
     exact, unreached = (replace(record, **TOYS, p_error=error) for error in (0.0, 1e-3))
     assert [str(r).splitlines()[2].split()[-1] for r in (exact, unreached)] == ["∞", "-"]
 

@@ -45,6 +45,9 @@ def draw_cls_curves(
         textcoords="offset points",
         fontsize="small",
     )
+    if not any(curves.mu for curves in methods):
+        message = f"No value of {style.literal(poi)} is excluded."
+        axes.text(0.5, 0.7, message, ha="center", transform=axes.transAxes)
     axes.set(xlim=(0, end), yscale="log", ylim=((1 - cl) / 10, 1.2))
     axes.set(xlabel=style.literal(poi), ylabel=r"$\mathrm{CL_s}$")
     figure.legend(loc="outside upper center", ncols=2, handlelength=3.2)
@@ -94,7 +97,7 @@ def _draw_method(
     for low, high, fill, dashes in bands:
         label = f"{name}, expected {quantiles[low]} to {quantiles[high]}"
         if curves.expected_limits[high] == np.inf:
-            label += f" ({NO_LIMIT})"
+            label += f"\n({NO_LIMIT} at {quantiles[high]})"
         edges = [interpolate(curves.mu, curves.expected[k], mu) for k in (low, high)]
         if is_filled:
             axes.fill_between(
