@@ -39,6 +39,7 @@ class ModelOptions:
     measurement: str | None = None
     poi: str | None = None
     interpolation: tuple[str, ...] = ()
+    floor: str = "sample"
     template_statistics: Any = None
     fix: tuple[str, ...] = ()
     stat_only: bool = False
@@ -55,7 +56,7 @@ class ModelOptions:
     @property
     def reading(self) -> dict[str, Any]:
         """The keywords for `sheltie.load` and `sheltie.list_signals`."""
-        names = ("patch", "signal", "background", "data", "mass", "measurement", "poi")
+        names = ("patch", "signal", "background", "data", "mass", "measurement", "poi", "floor")
         codes = [
             (kind, code) for kind in CODES for code in CODES[kind] if code in self.interpolation
         ]
@@ -214,6 +215,11 @@ _MODEL = frozendict(
             interpolation=(
                 "HistFactory's code for normsys (default code4) or histosys (code4p). Repeatable.",
                 _choice(*CODES["normsys"], *CODES["histosys"], multiple=True),
+            ),
+            floor=(
+                "What a morph cannot take below zero: a sample's bin, as in ROOT and Combine, or "
+                "only the bin's total, as in pyhf.",
+                _choice("sample", "total", default="sample"),
             ),
             template_statistics=(
                 "How to treat the templates' statistical errors.",

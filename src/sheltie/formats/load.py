@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 from sheltie.errors import InputError
 from sheltie.formats.files import PathLike, naming
+from sheltie.formats.idle_options import idle_code_notes, idle_floor_notes
 from sheltie.formats.request import CONFIG, DATACARD, ROOT, WORKSPACE, Request
 from sheltie.formats.signals import (
     Coordinates,
@@ -16,6 +17,7 @@ from sheltie.formats.signals import (
     numeric_coordinates,
 )
 from sheltie.model import Model, Setting
+from sheltie.model.model import with_notes
 from sheltie.model.names import matches
 from sheltie.model.point import Point
 lazy from sheltie.formats.config import Builder, bare_file, read_config
@@ -37,6 +39,7 @@ def load(
     measurement: str | None = None,
     poi: str | None = None,
     interpolation: Mapping[str, str] | None = None,
+    floor: Literal["sample", "total"] = "sample",
 ) -> Model:
     """Read a model. The suffix of `source` tells its format, which decides the options.
 
@@ -49,7 +52,8 @@ def load(
     - ``.xml``, HistFactory: `measurement` and `interpolation`.
     - Any other is a Combine datacard, to be combined with `more`: `mass` fills ``$MASS``.
 
-    `poi` makes another normalisation factor the parameter of interest.
+    `poi` makes another normalisation factor the parameter of interest. ``floor="total"`` lets a
+    morph take a sample below zero, as pyhf does; see `Model.with_floor`.
     """
     request = Request.of(
         [source, *more],
@@ -61,6 +65,7 @@ def load(
         measurement=measurement,
         poi=poi,
         interpolation=interpolation,
+        floor=floor,
     )
     chosen = request.signals or request.masses
     if len(chosen) > 1:
@@ -79,6 +84,7 @@ def list_signals(
     measurement: str | None = None,
     poi: str | None = None,
     interpolation: Mapping[str, str] | None = None,
+    floor: Literal["sample", "total"] = "sample",
     masses: Sequence[str | float] | None = None,
 ) -> list[Point]:
     """The points of a signal grid, with the options of `load`. No model is built yet.
@@ -103,6 +109,7 @@ def list_signals(
         measurement=measurement,
         poi=poi,
         interpolation=interpolation,
+        floor=floor,
         masses=masses,
     )
     shared = SharedSource(partial(_open, request))
@@ -139,7 +146,7 @@ def _open(request: Request) -> Source:
         source = Builder(bare_file(path, request.signals, request.backgrounds, request.data))
     else:
         source = _WholeModels(request)
-    return _WithPoi(source, request)
+    return _WithOptions(source, request)
 
 
 @dataclass(frozen=True)
@@ -162,8 +169,8 @@ class _WholeModels:
 
 
 @dataclass(frozen=True)
-class _WithPoi:
-    """A source whose models have the parameter of interest that was asked for, free to move."""
+class _WithOptions:
+    """A source whose models have the floor and the parameter of interest that were asked for."""
 
     source: Source
     request: Request
@@ -174,6 +181,9 @@ class _WithPoi:
 
     def model(self, signal: str | None) -> Model:
         model = self.source.model(signal)
+        model = with_notes(model, *idle_code_notes(model, self.request.interpolation))
+        if self.request.floor == "total":
+            model = with_notes(model.with_floor("total"), *idle_floor_notes(model))
         with naming(self.request.place):
             if self.request.poi not in (None, model.poi):
                 model = replace(model, poi=self.request.poi)

@@ -4,23 +4,25 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from sheltie.errors import InputError
 from sheltie.formats.interpolation import interpolation_codes
+from sheltie.model.validation import check_floor
 
 WORKSPACE, CONFIG, ROOT, XML = "a workspace", "a config", "a ROOT file", "HistFactory XML"
 DATACARD = "a datacard"
 KINDS = frozendict(
     {".json": WORKSPACE, ".yaml": CONFIG, ".yml": CONFIG, ".root": ROOT, ".xml": XML}
 )
+COMMON_OPTIONS = ("poi", "floor")
 OPTIONS = frozendict(
     {
-        WORKSPACE: ("poi", "patch", "signal", "measurement", "interpolation"),
-        CONFIG: ("poi", "signal"),
-        ROOT: ("poi", "signal", "background", "data"),
-        XML: ("poi", "measurement", "interpolation"),
-        DATACARD: ("poi", "mass", "masses"),
+        WORKSPACE: ("patch", "signal", "measurement", "interpolation"),
+        CONFIG: ("signal",),
+        ROOT: ("signal", "background", "data"),
+        XML: ("measurement", "interpolation"),
+        DATACARD: ("mass", "masses"),
     }
 )
 
@@ -39,6 +41,7 @@ class Request:
     measurement: str | None
     poi: str | None
     interpolation: Mapping[str, str] | None
+    floor: Literal["sample", "total"]
 
     @classmethod
     def of(cls, sources: Sequence[Any], *, absolute: bool = False, **options: Any) -> Self:
@@ -60,12 +63,16 @@ class Request:
             signals=_texts(options["signal"]),
             backgrounds=_texts(options["background"]),
             masses=_texts(options["mass"]) + _texts(options.get("masses")),
-            **{key: options[key] for key in ("data", "measurement", "poi", "interpolation")},
+            **{
+                key: options[key]
+                for key in ("data", "measurement", "interpolation", *COMMON_OPTIONS)
+            },
         )
         for option, value in options.items():
-            if _several(value) and option not in OPTIONS[request.kind]:
+            if _several(value) and option not in (*COMMON_OPTIONS, *OPTIONS[request.kind]):
                 raise InputError(f"{request.place}: '{option}' does not apply to {request.kind}")
         interpolation_codes(request.interpolation)
+        check_floor(request.floor)
         return request
 
     @property

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from sheltie.errors import InputError
+from sheltie.lists import quoted
 from sheltie.model.channels import Channel, modifiers_in
 from sheltie.model.model import Model
 from sheltie.model.modifiers import BinErrors
@@ -16,7 +17,7 @@ def combine(*models: Model, prefixes: Sequence[str] | None = None, poi: str | No
 
     A shared parameter keeps one constraint, on which the models must agree; they must also agree
     on whether it is fixed, and where. Its range covers all of theirs. Per-bin uncertainties stay
-    with their channel.
+    with their channel. A note names the free factors that are shared.
 
     Channel names must differ. `prefixes`, one for each model, are put before the names of its
     channels and per-bin uncertainties. `poi` is needed if the models name different ones.
@@ -36,21 +37,30 @@ def combine(*models: Model, prefixes: Sequence[str] | None = None, poi: str | No
     merged: dict[int, Parameter] = {}
     notes = [note for model in models for note in model.notes]
     groups: dict[str, dict[str, None]] = {}
+    shared_factors = []
     for model, prefix in parts:
         new_names = {}
         for index, parameter in dict(_positions(model, prefix, bare)).items():
             new_names[parameter.group] = bare.parameters[index].group
             if index in merged:
                 parameter = _merge(merged[index], parameter, parameter.name == bare.poi, notes)
+                if parameter.is_fitted and not parameter.constraint and parameter.name != bare.poi:
+                    shared_factors.append(parameter.group)
             merged[index] = parameter
         for label, members in model.groups.items():
             groups.setdefault(label, {}).update({new_names.get(m, m): None for m in members})
+    if shared_factors:
+        notes.append(
+            "Free factors of the same name are one parameter in the combined models: "
+            f"{quoted(shared_factors, len(shared_factors))}."
+        )
     settings = [_setting(bare.parameters[index], wanted) for index, wanted in merged.items()]
     return replace(
         bare,
         settings=[setting for setting in settings if setting != Setting(setting.name)],
         notes=notes,
         blinded=any(model.blinded for model in models),
+        stand_ins=[prefix + name for model, prefix in parts for name in model.stand_ins],
         groups={label: list(members) for label, members in groups.items()},
     )
 

@@ -10,9 +10,9 @@ import numpy as np
 from sheltie.errors import InputError
 from sheltie.model import validation
 from sheltie.model.arrays import Array, as_tuple
-from sheltie.model.channels import Channel, modifiers_in
+from sheltie.model.channels import Channel, Sample, modifiers_in
 from sheltie.model.digest import digest
-from sheltie.model.modifiers import StatError, StatShift
+from sheltie.model.modifiers import BinErrors, is_collie
 from sheltie.model.names import matches, suggest
 from sheltie.model.notes import lookalike_notes, negative_yield_notes
 from sheltie.model.parameters import Parameter, Setting
@@ -50,7 +50,9 @@ class Model:
         channels = as_tuple(self.channels, "the channels", Channel)
         settings = as_tuple(self.settings, "the settings", Setting)
         groups = {key: as_tuple(names, f"the group '{key}'") for key, names in self.groups.items()}
+        stand_ins = as_tuple(self.stand_ins, "the stand-ins", str)
         validation.check_channels(channels)
+        validation.check_stand_ins(stand_ins, channels)
         if self.poi is not None:
             validation.check_poi(channels, self.poi)
         resolved = resolve(channels, settings)
@@ -63,7 +65,7 @@ class Model:
         ]
         object.__setattr__(self, "channels", channels)
         object.__setattr__(self, "settings", settings)
-        object.__setattr__(self, "stand_ins", as_tuple(self.stand_ins, "the stand-ins", str))
+        object.__setattr__(self, "stand_ins", tuple(dict.fromkeys(stand_ins)))
         object.__setattr__(self, "notes", tuple(dict.fromkeys(notes)))
         object.__setattr__(self, "groups", frozendict(groups))
         object.__setattr__(self, "parameters", resolved.parameters)
@@ -132,13 +134,39 @@ class Model:
         return replace(self, settings=(*self.settings, *settings))
 
     def with_data(self, data: Sequence[float] | Array) -> Model:
-        """This model with other counts, given for all channels one after the other."""
+        """This model with other counts, given for all channels one after the other.
+
+        A channel whose counts change is no longer among the `stand_ins`.
+        """
         if len(data) != self.n_bins:
             raise InputError(f"the model has {self.n_bins} bins, but the data have {len(data)}")
         counts = np.asarray(data)
-        return replace(
-            self, channels=[replace(c, data=counts[self.slices[c.name]]) for c in self.channels]
-        )
+        channels = {c.name: replace(c, data=counts[self.slices[c.name]]) for c in self.channels}
+        stand_ins = [
+            name
+            for name in self.stand_ins
+            if np.array_equal(channels[name].data, self.channel(name).data)
+        ]
+        return replace(self, channels=list(channels.values()), stand_ins=stand_ins)
+
+    def with_floor(self, floor: Literal["sample", "total"]) -> Model:
+        """Choose what cannot go below zero: each morphed ``sample``, or only a bin's ``total``.
+
+        ``sample`` is the rule of ROOT and Combine, and every input's default. It leaves a sample
+        that has a floor as it is. ``total`` gives pyhf's likelihood.
+        """
+        validation.check_floor(floor)
+
+        def floored(sample: Sample) -> Sample:
+            if floor == "total":
+                return replace(sample, floor="none")
+            return replace(sample, floor="morph") if sample.floor == "none" else sample
+
+        channels = [replace(c, samples=list(map(floored, c.samples))) for c in self.channels]
+        model = replace(self, channels=channels)
+        if floor == "total" and any(map(is_collie, modifiers_in(channels))):
+            return with_notes(model, "Collie's morph floors its samples, whatever the floor is.")
+        return model
 
     def fix(self, names: str | Iterable[str], value: float | None = None) -> Model:
         """Fix nuisance parameters at `value` or at their initial value.
@@ -164,10 +192,14 @@ class Model:
     def stat_only(self) -> Model:
         """Fix every constrained parameter. Free normalisations stay free."""
         groups = {p.group: None for p in self.parameters if p.constraint is not None}
+        if not groups:
+            return with_notes(
+                self, "Statistics only (--stat-only) has no effect: nothing is constrained."
+            )
         return self.with_settings(Setting(name, fixed=True, smeared=False) for name in groups)
 
     def with_template_statistics(self, treatment: Literal["fitted", "smeared", "ignored"]) -> Model:
-        """Choose how the `StatError` and `StatShift` parameters are treated.
+        """Choose how the parameters of `StatError`, `StatShift` and `ShapeSys` are treated.
 
         They are ``fitted`` like any other, ``smeared`` (drawn in toys but fixed in fits, which
         is Collie's option), or ``ignored`` (fixed everywhere). This replaces an earlier choice.
@@ -177,7 +209,11 @@ class Model:
                 f"template statistics are fitted, smeared or ignored, not {treatment!r}"
             )
         modifiers = modifiers_in(self.channels)
-        names = {m.name: None for m in modifiers if isinstance(m, StatError | StatShift)}
+        names = {m.name: None for m in modifiers if isinstance(m, BinErrors)}
+        if not names:
+            return with_notes(
+                self, f"Template statistics ({treatment}) have no effect: the model has none."
+            )
         # Setting fixed=False instead would also free bins without an error, or fixed by the file.
         kept = [
             setting
@@ -204,6 +240,11 @@ class Model:
             added = range(channel.n_bins) if chosen is None else chosen
             channels[name] = replace(channel, dropped=[*channel.dropped, *added])
         return replace(self, channels=list(channels.values()))
+
+
+def with_notes(model: Model, *notes: str) -> Model:
+    """`model` with further `notes`."""
+    return replace(model, notes=(*model.notes, *notes)) if notes else model
 
 
 def require_model(model: Model) -> None:

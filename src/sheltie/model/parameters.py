@@ -21,7 +21,10 @@ class Poisson:
 
 @dataclass(frozen=True, slots=True)
 class Uniform:
-    """A flat prior between the bounds: no penalty in fits, but drawn in hybrid toys."""
+    """A flat prior between the bounds: no penalty in fits, but drawn in hybrid toys.
+
+    Without stated bounds it spans [−5, 5], or [0, 10] for a factor.
+    """
 
 
 type Constraint = Gaussian | Poisson | Uniform

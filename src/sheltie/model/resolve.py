@@ -21,11 +21,12 @@ from sheltie.model.modifiers import (
     StatShift,
 )
 from sheltie.model.names import suggest
-from sheltie.model.parameters import Gaussian, Parameter, Poisson, Setting
+from sheltie.model.parameters import Gaussian, Parameter, Poisson, Setting, Uniform
 
 UNIT_GAUSSIAN = Gaussian(0.0, 1.0)
 # Default ranges have no end that a fit could reach, except that factors are not negative.
 UNBOUNDED, POSITIVE = (-math.inf, math.inf), (0.0, math.inf)
+FLAT_PULL, FLAT_FACTOR = (-5.0, 5.0), (0.0, 10.0)  # a flat prior needs ends
 LEAST_FACTOR = 1e-10  # of a constrained factor per bin, whose Poisson mean must stay above zero
 OVERRIDES = [field.name for field in fields(Setting) if field.name != "name"]
 
@@ -139,6 +140,7 @@ def _apply(settings: Sequence[Setting], parameters: list[Parameter]) -> tuple[Pa
             raise InputError(f"two parameters are called '{parameter.name}'")
         for name in {parameter.name, parameter.group}:
             members.setdefault(name, []).append(index)
+    stated: set[int] = set()
     for setting in settings:
         if setting.name not in members:
             hint = suggest(setting.name, members)
@@ -146,4 +148,9 @@ def _apply(settings: Sequence[Setting], parameters: list[Parameter]) -> tuple[Pa
         changes = {key: value for key in OVERRIDES if (value := getattr(setting, key)) is not None}
         for index in members[setting.name]:
             parameters[index] = replace(parameters[index], **changes)
+        if setting.bounds is not None:
+            stated.update(members[setting.name])
+    for index, p in enumerate(parameters):
+        if isinstance(p.constraint, Uniform) and index not in stated:
+            parameters[index] = replace(p, bounds=FLAT_PULL if p.bounds[0] < 0 else FLAT_FACTOR)
     return tuple(parameters)

@@ -169,6 +169,19 @@ def check_groups(groups: Mapping[str, Sequence[str]], parameters: Sequence[Param
                 raise InputError(f"the group '{label}' has '{name}', which is no modifier{hint}")
 
 
+def check_stand_ins(names: Sequence[str], channels: Sequence[Channel]) -> None:
+    """Raise InputError unless each of the `names` is that of a channel."""
+    known = [channel.name for channel in channels]
+    for name in names:
+        if name not in known:
+            raise InputError(f"the stand-in '{name}' is not a channel{suggest(name, known)}")
+
+
+def check_floor(floor: object) -> None:
+    """Raise InputError unless `floor` is a choice for a whole model."""
+    _check_choice(floor, ("sample", "total"), "the floor")
+
+
 def check_poi(channels: Sequence[Channel], poi: str) -> None:
     """Raise InputError unless `poi` is a plain factor on some sample."""
     factors = {m.name: None for m in modifiers_in(channels) if isinstance(m, NormFactor)}
