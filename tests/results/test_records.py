@@ -32,6 +32,12 @@ def test_json_goes_there_and_back(records):
         assert again == record or isinstance(record, sheltie.SideBySide)
 
 
+def test_a_result_keeps_the_version_that_computed_it(records):
+    for record in records.values():
+        again = type(record).from_dict(record.to_dict() | {"version": "0.0.1"})
+        assert again.version == "0.0.1"
+
+
 def test_any_result_is_read_back_from_its_file(records, tmp_path):
     model, method = sheltie.load(counting(control=110)), sheltie.Toys(n_toys=50, seed=1, workers=1)
     others = [

@@ -80,6 +80,7 @@ class SideBySide[Result: MethodRecord](Record):
             digest=toys.digest,
             settings=toys.settings,
             notes=notes,
+            version=toys.version,
             asymptotic=asymptotic,
             toys=toys,
         )
