@@ -4,13 +4,13 @@ import contextlib
 import functools
 import hashlib
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, cast
 
 import numba
 from numba.core.compiler_lock import global_compiler_lock
-lazy from filelock import FileLock
+lazy from filelock import SoftFileLease
 
 # Kernels allocate nothing, so they can do without Numba's reference counting.
 OPTIONS = frozendict(nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
@@ -21,13 +21,12 @@ SOURCE_DIGEST = hashlib.sha256(
 
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that only other kernels call."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **OPTIONS)(function))
+    return cast(Function, _dispatcher(function, no_cpython_wrapper=True))
 
 
 def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """Like `kernel`, for a formula so short that a call would cost more than it does."""
-    compiled = numba.njit(no_cpython_wrapper=True, forceinline=True, **OPTIONS)(function)
-    return cast(Function, compiled)
+    return cast(Function, _dispatcher(function, no_cpython_wrapper=True, forceinline=True))
 
 
 def spliced[Function: Callable[..., Any]](function: Function) -> Function:
@@ -36,14 +35,14 @@ def spliced[Function: Callable[..., Any]](function: Function) -> Function:
     Numba optimises each kernel together with all that it calls. Pasting such a step into its
     caller beforehand saves a whole round of that.
     """
-    return cast(Function, numba.njit(inline="always", **OPTIONS)(function))
+    return cast(Function, _dispatcher(function, inline="always"))
 
 
 def entry_point[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a kernel that Python calls, always with the same types, and cache it on disk."""
     # Numba's cache misses changes in other files, so the name covers all of the engine.
     function.__qualname__ += f"_{SOURCE_DIGEST}"
-    dispatcher = numba.njit(**OPTIONS)(function)
+    dispatcher = _dispatcher(function)
     with contextlib.suppress(RuntimeError):  # raised if there is no folder to write to
         dispatcher.enable_caching()
 
@@ -56,9 +55,28 @@ def entry_point[Function: Callable[..., Any]](function: Function) -> Function:
     return cast(Function, call)
 
 
+def _dispatcher(function: Callable[..., Any], **options: Any) -> Any:
+    with _jit_enabled():
+        return numba.njit(**options, **OPTIONS)(function)
+
+
+@contextlib.contextmanager
+def _jit_enabled() -> Iterator[None]:
+    """Suspend NUMBA_DISABLE_JIT, which is for the user's code: lanes exist only when compiled."""
+    config: Any = numba.config
+    with global_compiler_lock:
+        setting, config.DISABLE_JIT = config.DISABLE_JIT, False
+        try:
+            yield
+        finally:
+            config.DISABLE_JIT = setting
+
+
 def _load_or_compile(dispatcher: Any, signature: tuple[Any, ...]) -> None:
     if (folder := dispatcher.stats.cache_path) is None:
         _announce("in each run, as no cache folder is writable; NUMBA_CACHE_DIR can name one")
+        with _jit_enabled():
+            dispatcher.compile(signature)
         return
     with global_compiler_lock:
         if dispatcher.overloads:
@@ -69,7 +87,8 @@ def _load_or_compile(dispatcher: Any, signature: tuple[Any, ...]) -> None:
             return
     _announce("and only once")
     # Processes that start together wait for the first, and then find its result in the cache.
-    with FileLock(Path(folder) / "compile.lock"):
+    # A lease needs no flock, and lapses if its holder is killed, also on another machine.
+    with SoftFileLease(Path(folder) / "compile.lease"), _jit_enabled():
         dispatcher.compile(signature)
 
 
