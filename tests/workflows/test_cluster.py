@@ -11,7 +11,7 @@ from small_grids import HISTOGRAMS, TOYS, Counting, model, points, scan
 
 import sheltie
 from sheltie import Asymptotic, ComputationError, InputError, Point
-from sheltie.workflows import cluster as on_cluster
+from sheltie.workflows.execution import cluster as on_cluster
 
 FINE = replace(TOYS, precision=0.009)
 
@@ -64,7 +64,7 @@ def test_points_are_spread_and_give_the_same(client, tasks):
     grid = [*points(range(3, 11)), Point("empty", {"s": 0}, lambda: model(0.0))]
     result = scan(grid, client=client)
     assert result == scan(grid)
-    assert "no signal" in result["empty"].error
+    assert "no signal" in result["empty"].result.notes[-1]
     assert len(tasks.workers_of("point")) == 2
     assert scan(grid, Asymptotic(), client=client) == scan(grid, Asymptotic())
 
@@ -148,7 +148,7 @@ def test_a_killed_worker_changes_nothing(client, monkeypatch):
 
 
 def test_a_worker_with_another_release_stops_the_run(client, monkeypatch):
-    monkeypatch.setattr("sheltie.workflows.dask_tasks.__version__", "0.0.1")
+    monkeypatch.setattr("sheltie.workflows.execution.dask_tasks.__version__", "0.0.1")
     with pytest.raises(ComputationError, match=r"all need sheltie 0\.0\.1"):
         scan(client=client)
 

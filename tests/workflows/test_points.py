@@ -50,8 +50,8 @@ def test_bad_points_do_not_stop_the_rest():
     ]
     seen = []
     result = scan([*bad, *points([5])], progress=lambda *counts: seen.append(counts))
-    assert [point.name for point in result.failed] == ["empty", "bug", "nothing"]
-    assert "no signal" in result["empty"].error
+    assert [point.name for point in result.failed] == ["bug", "nothing"]
+    assert "no signal" in result["empty"].result.notes[-1]
     assert result["bug"].error == "ZeroDivisionError: division by zero"
     assert result["s5"] == scan()["s5"]
     assert seen == [(k, 4) for k in range(5)]

@@ -52,7 +52,7 @@ def test_a_finer_precision_reuses_the_toys_and_a_coarser_one_loses_nothing(tmp_p
 
 def test_points_can_be_added_picked_and_repaired(tmp_path):
     scan([*points([3]), Point("s5", {"s": 5}, lambda: model(0.0))], output=tmp_path)
-    assert "no signal" in sheltie.read_results(tmp_path)["s5"].error
+    assert "no signal" in sheltie.read_results(tmp_path)["s5"].result.notes[-1]
     scan(output=tmp_path)
     assert len(scan(points([8]), output=tmp_path).points) == 1
     assert sheltie.read_results(tmp_path).to_dict() == scan().to_dict()
@@ -86,7 +86,7 @@ def test_a_folder_of_other_things_or_of_a_later_format_is_left_alone(tmp_path):
     with pytest.raises(InputError, match="not empty"):
         scan(output=tmp_path)
     assert os.listdir(tmp_path) == ["thesis.tex"]
-    for text, message in (('{"format": 2}', "upgrade"), ("[]", "damaged"), ("{", "not valid JSON")):
+    for text, message in (('{"format": 3}', "upgrade"), ("[]", "damaged"), ("{", "not valid JSON")):
         (tmp_path / "run.json").write_text(text)
         for use in (lambda: scan(output=tmp_path), lambda: sheltie.read_results(tmp_path)):
             with pytest.raises(InputError, match=message):

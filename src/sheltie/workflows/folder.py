@@ -3,25 +3,22 @@
 docs/saved-runs.md describes the format. Every later release must be able to read it.
 """
 
-import hashlib
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-lazy from filelock import FileLock, Timeout
+lazy from filelock import FileLock, SoftFileLease, Timeout
 
 from sheltie.errors import InputError
 from sheltie.formats.files import PathLike
 from sheltie.formats.json_input import read_json
 from sheltie.version import __version__
-from sheltie.workflows.saved_toys import ToyFiles
-from sheltie.workflows.storage import StorageError, interpreting, write_json
+from sheltie.workflows.storage import FORMAT, StorageError, interpreting, write_json
 
-FORMAT = 1
-RUN_FILE, LOCK_FILE = "run.json", ".lock"
+RUN_FILE, LOCK_FILE, LEASE_FILE = "run.json", ".lock", ".lease"
+LEASE = 30.0  # seconds without a sign of life after which a run counts as dead
 ELSEWHERE = "Nothing was changed; give another output folder to start afresh."
 
 
@@ -44,10 +41,10 @@ class Run:
             raise InputError(f"{folder}: this is no output folder of sheltie: it has no {RUN_FILE}")
         content = read_json(path)
         with interpreting(path):
-            if content["format"] != FORMAT:
+            if content["format"] not in range(1, FORMAT + 1):
                 raise InputError(
                     f"{folder}: it has format {content['format']!r}, and this release reads "
-                    f"format {FORMAT}; upgrade sheltie"
+                    f"formats up to {FORMAT}; upgrade sheltie"
                 )
             points = {str(p["name"]): dict(p["coordinates"]) for p in content["points"]}
             seed = None if content["seed"] is None else int(content["seed"])
@@ -82,57 +79,6 @@ class Run:
         return Run(self.kind, self.settings, saved.seed, {**saved.points, **self.points})
 
 
-@dataclass(frozen=True)
-class PointFolder:
-    """The digest, the results and the toys of one point."""
-
-    path: Path
-
-    @classmethod
-    def of(cls, folder: Path, name: str) -> Self:
-        readable = re.sub(r"[^A-Za-z0-9_-]", "_", name)[:60]
-        unique = hashlib.sha256(name.encode(errors="replace")).hexdigest()[:10]
-        return cls(folder.absolute() / "points" / f"{readable}-{unique}")
-
-    @property
-    def toys(self) -> ToyFiles:
-        return ToyFiles(self.path / "toys")
-
-    @property
-    def file(self) -> Path:
-        return self.path / "point.json"
-
-    def read(self) -> dict[str, Any]:
-        """The model's ``digest``, the ``results`` for each precision, and the last ``error``."""
-        if not self.file.exists():
-            return {"digest": None, "results": [], "error": None}
-        content = read_json(self.file)
-        with interpreting(self.file):
-            results = [
-                {key: dict(r[key]) for key in ("goal", "result")} for r in content["results"]
-            ]
-            return {"digest": content["digest"], "results": results, "error": content["error"]}
-
-    def result(self, goal: Mapping[str, Any]) -> dict[str, Any] | None:
-        """The saved result, if one has exactly this `goal` for its precision."""
-        return next((r["result"] for r in self.read()["results"] if r["goal"] == goal), None)
-
-    def begin(self, digest: str) -> None:
-        if (content := self.read())["digest"] is None:
-            write_json(self.file, {**content, "digest": digest, "error": None})
-
-    def finish(self, goal: Mapping[str, Any], result: Mapping[str, Any]) -> None:
-        content = self.read()
-        results = [r for r in content["results"] if r["goal"] != goal]
-        results.append({"goal": goal, "result": result})
-        write_json(self.file, {"digest": result["digest"], "results": results, "error": None})
-
-    def fail(self, error: str | None) -> None:
-        """Note an `error`. A point without a result may then come back with a repaired model."""
-        if not self.read()["results"]:
-            write_json(self.file, {"digest": None, "results": [], "error": error})
-
-
 def other_model(folder: Path, name: str | None = None) -> InputError:
     """The error for a model whose digest is not the saved one."""
     which = "" if name is None else f" for the point {name!r}"
@@ -149,7 +95,7 @@ def claim(path: PathLike, wanted: Run) -> Iterator[tuple[Path, Run]]:
             is_new = not (folder / RUN_FILE).exists()
             if is_new and any(not entry.name.startswith(".") for entry in folder.iterdir()):
                 raise InputError(f"{folder}: it is not empty, and holds no saved run. {ELSEWHERE}")
-            stack.enter_context(FileLock(folder / LOCK_FILE, timeout=0))
+            _lock(folder, stack)
             for leftover in folder.glob("points/**/.*.partial.*"):
                 leftover.unlink()
         except Timeout:
@@ -159,3 +105,15 @@ def claim(path: PathLike, wanted: Run) -> Iterator[tuple[Path, Run]]:
             raise StorageError(f"{folder}: cannot write to this folder: {cause}") from None
         is_new = not (folder / RUN_FILE).exists()
         yield folder, wanted if is_new else wanted.continuing(Run.read(folder), folder)
+
+
+def _lock(folder: Path, stack: ExitStack) -> None:
+    """Lock `folder` until `stack` closes, or raise Timeout."""
+    try:
+        stack.enter_context(FileLock(folder / LOCK_FILE, timeout=0, fallback_to_soft=False))
+    except Timeout:
+        raise
+    except OSError:
+        # There is no flock. A lease needs none, but must wait to tell a live run from a dead one.
+        lease = SoftFileLease(folder / LEASE_FILE, lease_duration=LEASE, timeout=1.2 * LEASE)
+        stack.enter_context(lease)

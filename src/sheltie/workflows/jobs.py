@@ -1,9 +1,11 @@
 """The work on one point, in a form that can travel to another process."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
-from sheltie.errors import ComputationError, InputError
+from sheltie.errors import ComputationError, InputError, NoSignalError
 from sheltie.inference.methods import Asymptotic, Toys
 from sheltie.inference.runners import Runner
 from sheltie.model import Model
@@ -11,10 +13,12 @@ from sheltie.model.point import Point
 from sheltie.results.comparison import Comparison
 from sheltie.results.limits import Limit
 from sheltie.results.points import PointResult
-from sheltie.workflows.folder import PointFolder
+from sheltie.workflows.point_folder import PointFolder
 from sheltie.workflows.saved_toys import Saving
 from sheltie.workflows.storage import StorageError
 lazy from sheltie.inference.limits import compare, limit
+
+NO_SIGNAL = "There is no signal, so nothing is excluded."
 
 
 class RunStopped(ComputationError):
@@ -31,11 +35,42 @@ class Question:
     both: bool
 
     def answer(self, model: Model, runner: Runner) -> Comparison | Limit:
+        """The limits of `model`. Without a signal it has none, which is no failure."""
+        if model.poi is not None:
+            with suppress(NoSignalError):
+                return self._limits(model, runner)
+        return self._no_limits(model)
+
+    def _limits(self, model: Model, runner: Runner) -> Comparison | Limit:
         if isinstance(self.method, Asymptotic):
             return limit(model, self.method, cl=self.cl, quantiles=self.quantiles)
         verb = compare if self.both else limit
         method = replace(self.method, runner=runner)
         return verb(model, method, cl=self.cl, quantiles=self.quantiles)
+
+    def _no_limits(self, model: Model) -> Comparison | Limit:
+        settings = {
+            "poi": model.poi or "μ",
+            "statistic": self.method.statistic or "qtilde",
+            "ensemble": self.method.ensemble,
+            "cl": self.cl,
+            "quantiles": list(self.quantiles),
+        }
+        unbounded = partial(
+            Limit.unbounded,
+            digest=model.digest,
+            settings=settings,
+            blinded=model.blinded,
+            notes=[*model.notes, NO_SIGNAL],
+        )
+        if isinstance(self.method, Asymptotic):
+            return unbounded("asymptotic")
+        toys = unbounded("toys", seed=self.method.seed)
+        return Comparison.of(unbounded("asymptotic"), toys) if self.both else toys
+
+
+def has_no_signal(point: PointResult) -> bool:
+    return point.result is not None and NO_SIGNAL in point.result.notes
 
 
 @dataclass(frozen=True)

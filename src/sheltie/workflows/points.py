@@ -2,7 +2,7 @@
 
 import hashlib
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Any
 
 lazy from distributed import Client
 
-from sheltie.errors import InputError
+from sheltie.errors import InputError, NoSignalError
 from sheltie.formats.files import PathLike
 from sheltie.formats.signals import number_or_none
 from sheltie.inference.methods import (
@@ -26,11 +26,13 @@ from sheltie.model.names import check_unique
 from sheltie.model.point import Point
 from sheltie.results.limits import BAND
 from sheltie.results.points import PointResult, PointResults
-from sheltie.workflows.folder import PointFolder, Run, claim, other_model
-from sheltie.workflows.jobs import Job, Question
-from sheltie.workflows.processes import run_on_processes
-from sheltie.workflows.storage import interpreting
-lazy from sheltie.workflows.cluster import run_on_cluster
+from sheltie.workflows.continuation import Continuation
+from sheltie.workflows.execution.processes import run_on_processes
+from sheltie.workflows.folder import Run, claim, other_model
+from sheltie.workflows.jobs import Job, Question, has_no_signal
+from sheltie.workflows.point_folder import PointFolder
+from sheltie.workflows.provenance import with_provenance
+lazy from sheltie.workflows.execution.cluster import run_on_cluster
 
 MAX_POINTS = 100_000
 
@@ -71,7 +73,7 @@ def run_points[Results: PointResults](
 
     def finish(job: Job, outcome: PointResult) -> None:
         if job.folder and outcome.result:
-            job.folder.finish(goal, outcome.result.to_dict())
+            job.folder.finish(goal, outcome.result.to_dict(), is_binding=not has_no_signal(outcome))
         elif job.folder:
             job.folder.fail(outcome.error)
         with lock:
@@ -84,8 +86,13 @@ def run_points[Results: PointResults](
         if toys and run.seed is None:
             run = replace(run, seed=choose_seed(None))
         if folder:
-            results |= _saved_results(folder, labelled, goal)
+            continuations = _continuations(folder, labelled)
             run.write(folder)
+            for name, continuation in continuations.items():
+                continuation.apply()
+                if result := continuation.valid.result(goal):
+                    labels = {"name": name, "coordinates": places[name]}
+                    results[name] = PointResult.from_dict(result | labels)
         jobs = [
             Job(
                 point,
@@ -104,7 +111,10 @@ def run_points[Results: PointResults](
                 finish(job, job.run(toys.runner))
         else:
             run_on_processes(jobs, workers or (toys and toys.workers) or usable_cores(), finish)
-    return record.of([results[point.name] for point in labelled], settings | goal, run.seed)
+    if all(map(has_no_signal, results.values())):
+        raise NoSignalError("no point has a signal, so there is nothing to test")
+    whole = record.of([results[point.name] for point in labelled], settings | goal, run.seed)
+    return with_provenance(whole, folder, {p.name: p.result for p in whole}) if folder else whole
 
 
 def seed_of(method: Asymptotic | Toys) -> int | None:
@@ -156,19 +166,14 @@ def _check_options(method: Asymptotic | Toys, cl: float, workers: int | None) ->
         raise InputError("limits run to a precision: give max_toys instead of n_toys")
 
 
-def _saved_results(
-    folder: Path, points: Sequence[Point], goal: Mapping[str, Any]
-) -> dict[str, PointResult]:
-    """The results that need no more work, once all saved models are known to be these."""
-    results = {}
+def _continuations(folder: Path, points: Sequence[Point]) -> dict[str, Continuation]:
+    """For each point that was begun, by name, how it goes on. Another model is refused."""
+    continuations = {}
     for point in points:
         saved = PointFolder.of(folder, point.name)
-        if (digest := saved.read()["digest"]) is None:
+        if (found := saved.read()).digest is None:
             continue
-        if point.load().digest != digest:
+        if (continuation := Continuation.of(saved, found, point.load())) is None:
             raise other_model(folder, point.name)
-        if result := saved.result(goal):
-            with interpreting(saved.file):
-                labels = {"name": point.name, "coordinates": point.coordinates}
-                results[point.name] = PointResult.from_dict(result | labels)
-    return results
+        continuations[point.name] = continuation
+    return continuations

@@ -3,42 +3,25 @@
 from pathlib import Path
 from typing import Any
 
-import sheltie
 from sheltie.errors import InputError
 from sheltie.formats.files import PathLike
 from sheltie.formats.json_input import read_json
-from sheltie.results.comparison import Comparison, SideBySide, method_record
-from sheltie.results.hypotheses import HypothesisTest, Significance
-from sheltie.results.limits import Limit
-from sheltie.results.points import PointResult, PointResults
+from sheltie.results.points import PointResult
 from sheltie.results.record import Record
-from sheltie.workflows.folder import PointFolder, Run
+from sheltie.workflows.folder import Run
+from sheltie.workflows.point_folder import PointFolder, SavedPoint
+from sheltie.workflows.provenance import with_provenance
+from sheltie.workflows.records import MANY_POINTS, points_record, record_from
 from sheltie.workflows.storage import interpreting
 
 SINGLE_POINT = "model"  # the name under which a single run is saved
-SINGLE_RECORDS: frozendict[str, type[Record]] = frozendict(
-    compare=Comparison,
-    limit=Limit,
-    test=HypothesisTest,
-    significance=Significance,
-)
-MANY_POINTS = ("scan", "sweep")
-# A key by which each record's JSON is known. The first that is there counts.
-MARKS = frozendict(
-    ratio="Comparison",
-    goodness_of_fit="Fit",
-    directions="Shifts",
-    quadratic_chi2="Wilks",
-    flags="Summary",
-    channels="LeaveOneOut",
-)
 
 
 def read_results(path: PathLike) -> Any:
-    """The result in an output folder, or in a file from `to_json` or ``--json``.
+    """The result in an output folder, in one of its points' files, or from ``--json``.
 
     Where a folder has a point at several precisions, that with the most toys is taken. Points
-    that are not finished have an error that says so. The folder may be in use by a run.
+    that are unfinished or damaged have an error that says so. The folder may be in use by a run.
 
     >>> read_results("saved").plot("limits.pdf", style="ATLAS")
     """
@@ -49,51 +32,33 @@ def read_results(path: PathLike) -> Any:
         content = read_json(path)
         if not isinstance(content, dict) or "digest" not in content:
             raise InputError(f"{path}: this is not a result of sheltie")
-        return _record_of(content).from_dict(content)
-
-
-def _record_of(content: dict[str, Any]) -> type[Record]:
-    if content.get("kind") in MANY_POINTS:
-        return _record(content["kind"])
-    for key, name in MARKS.items():
-        if key in content:
-            return getattr(sheltie, name)
-    if "toys" in content and "asymptotic" in content:
-        return SideBySide
-    return method_record(content.get("toys") or content["asymptotic"])
-
-
-def _record(kind: str) -> type[PointResults]:
-    return getattr(sheltie, kind.capitalize())
+        if "results" in content:
+            return _single_result(SavedPoint.of(content), path)
+        return record_from(content)
 
 
 def _read_folder(folder: Path) -> Record:
     run = Run.read(folder)
     if run.kind not in MANY_POINTS:
-        _, content = _finest(PointFolder.of(folder, SINGLE_POINT))
-        if "error" in content:
-            raise InputError(f"{folder}: its run is not finished; start it again to continue")
-        return SINGLE_RECORDS[run.kind].from_dict(content)
+        result = _single_result(PointFolder.of(folder, SINGLE_POINT).read(), folder)
+        return with_provenance(result, folder, {SINGLE_POINT: result})
 
     points, goals = [], []
     for name, coordinates in run.points.items():
-        saved = PointFolder.of(folder, name)
-        with interpreting(saved.file):
-            goal, content = _finest(saved)
-            points.append(
-                PointResult.from_dict({**content, "name": name, "coordinates": coordinates})
-            )
-        if goal is not None and goal not in goals:
-            goals.append(goal)
+        saved = PointFolder.of(folder, name).read()
+        content = {"error": saved.error or "it is not finished"}
+        if saved.results:
+            goal, content = saved.finest
+            if goal not in goals:
+                goals.append(goal)
+        points.append(PointResult.from_dict({**content, "name": name, "coordinates": coordinates}))
     settings = {**run.settings, **(goals[0] if len(goals) == 1 else {})}
-    return _record(run.kind).of(points, settings, run.seed)
+    record = points_record(run.kind).of(points, settings, run.seed)
+    return with_provenance(record, folder, {point.name: point.result for point in points})
 
 
-def _finest(saved: PointFolder) -> tuple[dict[str, Any] | None, dict[str, Any]]:
-    """The goal and the result with the most toys, or else no goal and an error."""
-    content = saved.read()
-    if not content["results"]:
-        return None, {"error": content["error"] or "it is not finished"}
-    latest_first = reversed(content["results"])
-    best = max(latest_first, key=lambda entry: entry["result"].get("toys", {}).get("n_toys", 0))
-    return best["goal"], best["result"]
+def _single_result(saved: SavedPoint, place: Path) -> Record:
+    if not saved.results:
+        problem = saved.error if saved.is_damaged else "its run is not finished"
+        raise InputError(f"{place}: {problem}; start the run again to continue")
+    return record_from(saved.finest.result)

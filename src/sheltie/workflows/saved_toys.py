@@ -5,19 +5,24 @@ precision it asks for. So continuing a run, or refining it, is just running it a
 """
 
 import hashlib
+import io
+import math
 import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from sheltie.inference.runners import Runner
+from sheltie.model import Array
 from sheltie.version import __version__
 from sheltie.workflows.storage import writing
 lazy from sheltie.inference.blocks import Block, Experiment
 lazy from sheltie.inference.tally import Tally
+
+CHECKSUM_LENGTH = 64
 
 
 class Store(Protocol):
@@ -70,19 +75,37 @@ class ToyFiles:
     def get(self, key: str) -> list[Tally] | None:
         """The tallies of a block, or None if its file is damaged and it must be run again."""
         try:
-            with np.load(self.folder / f"{key}.npz", allow_pickle=False) as file:
-                ends = np.cumsum(file["sizes"])[:-1]
-                columns = [np.split(file[name], ends, axis=-1) for name in Tally._fields[:2]]
-                others = [file[name] for name in Tally._fields[2:]]
-        except OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile:
+            content = (self.folder / f"{key}.npz").read_bytes()
+        except OSError:
             return None
-        columns += [list(array) if array.ndim > 1 else array.tolist() for array in others]
+        if content != _sealed(key, content):
+            return None
+        with np.load(io.BytesIO(content), allow_pickle=False) as file:
+            columns = [_unpacked(file[name], file[f"{name}_shapes"]) for name in Tally._fields]
         return [Tally(*row) for row in zip(*columns, strict=True)]
 
     def __setitem__(self, key: str, tallies: list[Tally]) -> None:
-        arrays = {
-            name: np.concatenate(column, axis=-1) if k < 2 else np.array(column)
-            for k, (name, *column) in enumerate(zip(tallies[0]._fields, *tallies, strict=True))
-        }
+        arrays: dict[str, Any] = {}
+        for name, *column in zip(Tally._fields, *tallies, strict=True):
+            arrays[name] = np.concatenate(column, axis=None)
+            arrays[f"{name}_shapes"] = np.array([np.shape(value) for value in column], int)
+        np.savez(buffer := io.BytesIO(), **arrays)
+        with zipfile.ZipFile(buffer, "a") as archive:
+            archive.comment = bytes(CHECKSUM_LENGTH)
         with writing(self.folder / f"{key}.npz") as scratch:
-            np.savez(scratch, sizes=[len(tally.keys) for tally in tallies], **arrays)  # type: ignore[arg-type]
+            scratch.write_bytes(_sealed(key, buffer.getvalue()))
+
+
+def _sealed(key: str, content: bytes) -> bytes:
+    """`content` with its end, the ZIP comment, set to the SHA-256 of `key` and all the rest."""
+    body = content[:-CHECKSUM_LENGTH]
+    return body + hashlib.sha256(key.encode() + body).hexdigest().encode()
+
+
+def _unpacked(flat: Array, shapes: Array) -> list[Any]:
+    """The arrays or plain numbers that lie one after the other in `flat`."""
+    parts = np.split(flat, np.cumsum([math.prod(shape) for shape in shapes])[:-1])
+    return [
+        part.reshape(shape) if len(shape) else part.item()
+        for part, shape in zip(parts, shapes, strict=True)
+    ]

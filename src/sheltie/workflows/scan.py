@@ -27,7 +27,8 @@ def scan(
     """The toy and asymptotic limits, their ratio and the verdict, for each of the signal `points`.
 
     They come from `list_signals`, or are made with `Point`. One that fails keeps its error and
-    does not stop the others; see `Scan.failed`.
+    does not stop the others; see `Scan.failed`. One without a signal has no limits, and
+    is not excluded.
 
     Args:
         method: `Toys()` by default. Each point's seed derives from its seed and the point's name,

@@ -17,14 +17,19 @@ from sheltie.inference.methods import Toys, choose_seed
 from sheltie.inference.runners import Runner, Threads
 from sheltie.model import Model
 from sheltie.results.record import Record, plain
-from sheltie.workflows.folder import PointFolder, Run, claim, other_model
+from sheltie.workflows.continuation import Continuation
+from sheltie.workflows.folder import Run, claim, other_model
+from sheltie.workflows.point_folder import PointFolder
 from sheltie.workflows.points import goal_of, seed_of
-from sheltie.workflows.reading import SINGLE_POINT, SINGLE_RECORDS
+from sheltie.workflows.provenance import with_provenance
+from sheltie.workflows.reading import SINGLE_POINT
+from sheltie.workflows.records import record_from
 from sheltie.workflows.saved_toys import Saving
-from sheltie.workflows.storage import interpreting
 lazy from sheltie.inference.blocks import Block, Experiment
 lazy from sheltie.inference.tally import Tally
-lazy from sheltie.workflows.dask_tasks import Cluster
+lazy from sheltie.workflows.execution.dask_tasks import Cluster
+
+VERBS = ("compare", "limit", "test", "significance")
 
 
 def run[Result: Record](
@@ -43,9 +48,9 @@ def run[Result: Record](
 
     >>> run(compare, model, Toys(precision=0.002), output="saved", cl=0.9)
     """
-    kind = next((name for name in SINGLE_RECORDS if verb is getattr(sheltie, name)), None)
+    kind = next((name for name in VERBS if verb is getattr(sheltie, name)), None)
     if kind is None:
-        raise InputError(f"run takes one of sheltie's {', '.join(SINGLE_RECORDS)}, not {verb!r}")
+        raise InputError(f"run takes one of sheltie's {', '.join(VERBS)}, not {verb!r}")
     toys = Toys() if method is None else method
     if not isinstance(toys, Toys):
         raise InputError("only toys can be saved in an output folder or run on a cluster")
@@ -62,21 +67,25 @@ def run[Result: Record](
         folder, this = stack.enter_context(claim(output, wanted))
         this = replace(this, seed=choose_seed(None)) if this.seed is None else this
         saved, goal = PointFolder.of(folder, SINGLE_POINT), goal_of(toys)
-        if saved.read()["digest"] not in (None, model.digest):
+        if (continuation := Continuation.of(saved, saved.read(), model)) is None:
             raise other_model(folder)
-        if content := saved.result(goal):
-            with interpreting(saved.file):
-                return cast(Result, SINGLE_RECORDS[kind].from_dict(content))
 
         @cache
         def begin() -> None:
             this.write(folder)
+            continuation.apply()
             saved.begin(model.digest)
 
-        runner = _Preceded(begin, Saving(saved.toys, runner))
-        result = verb(model, replace(toys, seed=this.seed, runner=runner), **options)
-        saved.finish(goal, result.to_dict())
-        return result
+        if content := continuation.valid.result(goal):
+            if continuation.found.is_format_1:
+                begin()
+            result = cast(Result, record_from(content))
+        else:
+            runner = _Preceded(begin, Saving(saved.toys, runner))
+            result = verb(model, replace(toys, seed=this.seed, runner=runner), **options)
+            begin()  # a result may need no toy
+            saved.finish(goal, result.to_dict())
+        return with_provenance(result, folder, {SINGLE_POINT: result})
 
 
 def _settings(verb: Callable[..., Any], toys: Toys, options: dict[str, Any]) -> dict[str, Any]:

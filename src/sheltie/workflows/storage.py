@@ -9,6 +9,8 @@ from typing import Any
 from sheltie.atomic import atomic_path
 from sheltie.errors import InputError
 
+FORMAT = 2
+
 
 class StorageError(InputError):
     """The output folder cannot be written. Unlike the error of a point, this ends the run."""

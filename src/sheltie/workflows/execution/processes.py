@@ -8,9 +8,7 @@ start, and it takes over any point that a child could not receive or finish.
 import importlib
 import math
 import os
-import signal
 import threading
-import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -21,6 +19,7 @@ lazy from loky import ProcessPoolExecutor
 
 from sheltie.inference.runners import Threads
 from sheltie.results.points import PointResult
+from sheltie.workflows.execution.child import follow_parent
 from sheltie.workflows.jobs import Job
 
 Finish = Callable[[Job, PointResult], None]
@@ -67,14 +66,12 @@ class _Child:
     def __init__(self, waiting: deque[tuple[Job, Threads]], finish: Finish) -> None:
         # Unlike multiprocessing, loky can send lambdas, and does not run the main script again.
         self.waiting, self.finish, self.is_ready = waiting, finish, False
-        ignore_interrupts = (signal.SIGINT, signal.SIG_IGN)
-        self._process = ProcessPoolExecutor(
-            1, initializer=signal.signal, initargs=ignore_interrupts
-        )
+        # The initializer also runs in the process that loky starts in place of a swollen one.
+        self._process = ProcessPoolExecutor(1, initializer=follow_parent, initargs=(os.getpid(),))
         self._lock = threading.Lock()
 
     def feed(self) -> None:
-        if not self._call(_prepare, os.getpid()):
+        if not self._call(_prepare):
             return
         self.is_ready = True
         for job, runner in _take(self.waiting):
@@ -107,14 +104,7 @@ def _take(waiting: deque[tuple[Job, Threads]]) -> Iterator[tuple[Job, Threads]]:
             return
 
 
-def _prepare(parent: int) -> bool:
-    """Get a child ready for work, and make it end with its `parent`, even if that is killed."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
+def _prepare() -> bool:
+    """Get a child ready for work."""
     importlib.import_module("sheltie.inference.limits")
     return True
