@@ -148,7 +148,7 @@ MORPH = ([55, 31, 9], [46, 30, 11])
         (small(NormSys("x", 1.3, 0.9, interpolation="combine")), "Combine's interpolation: x"),
         (small(HistoSys("x", *MORPH, interpolation="collie")), "Collie's interpolation: x"),
         (small(HistoSys("x", *MORPH, width=0.5)), "width than 1: x"),
-        (small(HistoSys("x", *MORPH), floor="zero"), "floor at zero for each sample: background"),
+        (small(HistoSys("x", *MORPH), floor="renormalise"), "renormalises a sample.*: background"),
         (small(NormFactor("x", power=-1)), "powers and ratios of parameters: x"),
         (small(NormFactor("x"), NormFactor("x")), "powers and ratios of parameters: x"),
         (small(StatShift("x", [1, 1, 1])), "autoMCStats does: x"),
@@ -178,3 +178,42 @@ def test_all_obstacles_are_listed_and_nothing_is_written(tmp_path):
     with pytest.raises(InputError, match=r"\n- powers.*\n- template statistics"):
         sheltie.write_workspace(small(NormFactor("x", power=-1), StatShift("y", [1, 1, 1])), path)
     assert path.read_text() == "older"
+
+
+def floored(*more):
+    """A deficit that pulls the morph of the last bin below zero."""
+    signal = Sample("signal", [3, 2], [NormFactor("mu")])
+    morphed = Sample("top", [40, 1], [HistoSys("x", [46, 2.5], [34, -0.5])])
+    channel = Channel("sr", [signal, morphed, Sample("rest", [1, 3]), *more], [24, 1])
+    return Model([channel], poi="mu")
+
+
+def test_pyhf_has_the_same_floor_with_the_option_that_is_named(caplog):
+    sample, total = (
+        sheltie.test(floored().with_floor(floor), sheltie.Asymptotic()).cls
+        for floor in ("sample", "total")
+    )
+    assert abs(sample / total - 1) > 0.1
+    workspace = sheltie.to_workspace(floored().with_floor("total"))
+    assert not caplog.messages
+    assert sheltie.to_workspace(floored()) == workspace
+    assert "use workspace.model(clip_sample_data=0)" in caplog.messages[0]
+    assert cls_in_pyhf(workspace, clip_sample_data=0) == pytest.approx(sample, rel=1e-3)
+    again = sheltie.load(workspace, floor="total")
+    assert sheltie.test(again, sheltie.Asymptotic()).cls == pytest.approx(total, rel=1e-5)
+
+
+def test_pyhfs_floor_is_not_advised_for_negative_yields(caplog):
+    sheltie.to_workspace(floored(Sample("subtracted", [-1, 0])))
+    assert "would also cut 'subtracted'" in caplog.messages[0]
+
+
+@pytest.mark.parametrize("modifier", [NormFactor("k"), ShapeFactor("k"), NormSys("k", 1.2, 0.8)])
+def test_open_ranges_get_ends_that_do_not_bind(modifier):
+    region = [Sample("signal", [20], [NormFactor("mu")]), Sample("top", [2], [modifier])]
+    control = [Sample("top", [10], [modifier])]
+    model = Model([Channel("sr", region, [70]), Channel("cr", control, [300])], poi="mu")
+    expected, workspace = sheltie.test(model, sheltie.Asymptotic()).cls, sheltie.to_workspace(model)
+    assert cls_in_pyhf(workspace) == pytest.approx(expected, rel=1e-3)
+    again = sheltie.test(sheltie.load(workspace), sheltie.Asymptotic())
+    assert again.cls == pytest.approx(expected, rel=1e-5)

@@ -1,17 +1,19 @@
 """``sheltie convert``."""
 
-import json
 from dataclasses import replace
 from pathlib import Path
 
 import click
 
-import sheltie
 from sheltie.cli import options
 from sheltie.cli.options import ModelOptions
 from sheltie.cli.output import show_notes
 from sheltie.cli.targets import check_target
 from sheltie.errors import InputError
+lazy from sheltie.formats.export import build_workspace, workspace_text
+lazy from sheltie.formats.export_floors import floor_advice
+lazy from sheltie.formats.files import write_text
+lazy from sheltie.formats.idle_options import idle_code_notes
 
 BLINDED = "The workspace holds Asimov data, which any program will take for observed data."
 
@@ -23,7 +25,8 @@ def command(output: str | None, source: ModelOptions) -> None:
     """Write a model as a pyhf workspace, or say what in it pyhf cannot express.
 
     A workspace does not record its interpolation codes. If the model has others than pyhf's
-    defaults, give them with --interpolation, and tell pyhf the same.
+    defaults, give them with --interpolation, and tell pyhf the same. Nor does it record floors:
+    a note says what to set in pyhf, unless you give --floor total.
     """
     if output is not None:
         check_target(output)
@@ -34,9 +37,10 @@ def command(output: str | None, source: ModelOptions) -> None:
     if Path(source.paths[0]).suffix.lower() not in (".json", ".xml"):
         source = replace(source, interpolation=())  # the other formats state their own codes
     model = source.load()
+    text = workspace_text(build_workspace(model, codes))
     if output is None:
-        workspace = sheltie.to_workspace(model, interpolation=codes)
-        click.echo(json.dumps(workspace, indent=1, allow_nan=False))
+        click.echo(text, nl=False)
     else:
-        sheltie.write_workspace(model, output, interpolation=codes)
-    show_notes([*model.notes, *[BLINDED] * model.blinded])
+        write_text(output, text)
+    notes = [*model.notes, *idle_code_notes(model, codes), *floor_advice(model)]
+    show_notes(dict.fromkeys([*notes, *[BLINDED] * model.blinded]))

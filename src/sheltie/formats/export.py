@@ -1,6 +1,7 @@
 """A model as a pyhf workspace (schema 1.0.0), exactly or not at all."""
 
 import json
+import logging
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,6 +10,8 @@ from typing import Any
 import numpy as np
 
 from sheltie.errors import InputError
+from sheltie.formats.export_floors import floor_advice, is_expressible
+from sheltie.formats.export_ranges import FiniteRanges
 from sheltie.formats.files import PathLike, write_text
 from sheltie.formats.interpolation import interpolation_codes
 from sheltie.lists import listed
@@ -32,7 +35,6 @@ from sheltie.model.model import require_model
 from sheltie.model.modifiers import BinErrors
 
 Json = dict[str, Any]
-UNBOUNDED = 1e6  # times the initial value: JSON has no infinity
 
 
 def to_workspace(model: Model, *, interpolation: Mapping[str, str] | None = None) -> Json:
@@ -42,10 +44,32 @@ def to_workspace(model: Model, *, interpolation: Mapping[str, str] | None = None
     record its interpolation codes, so they must be pyhf's defaults, unless `interpolation` says
     with which others it will be read, such as ``{"normsys": "code1"}``.
 
+    Nor does it record floors. If pyhf needs an option for them, as ``clip_sample_data=0``, a
+    warning is logged that says so. ``model.with_floor("total")`` needs none.
+
     >>> workspace = pyhf.Workspace(to_workspace(model))
     """
+    workspace = build_workspace(model, interpolation)
+    for advice in floor_advice(model):
+        logging.getLogger("sheltie").warning(advice)
+    return workspace
+
+
+def write_workspace(
+    model: Model, path: PathLike, *, interpolation: Mapping[str, str] | None = None
+) -> None:
+    """Write `to_workspace` of `model` as JSON. An older file stays if that fails."""
+    write_text(path, workspace_text(to_workspace(model, interpolation=interpolation)))
+
+
+def workspace_text(workspace: Json) -> str:
+    return json.dumps(workspace, indent=1, allow_nan=False) + "\n"
+
+
+def build_workspace(model: Model, interpolation: Mapping[str, str] | None) -> Json:
+    """`to_workspace` without its warning."""
     require_model(model)
-    writer = _Writer(model, interpolation_codes(interpolation))
+    writer = _Writer(model, interpolation_codes(interpolation), FiniteRanges(model))
     kept = [channel for channel in model.channels if len(channel.dropped) < channel.n_bins]
     channels = [
         {"name": channel.name, "samples": [writer.sample(channel, s) for s in channel.samples]}
@@ -65,20 +89,13 @@ def to_workspace(model: Model, *, interpolation: Mapping[str, str] | None = None
     }
 
 
-def write_workspace(
-    model: Model, path: PathLike, *, interpolation: Mapping[str, str] | None = None
-) -> None:
-    """Write `to_workspace` of `model` as JSON. An older file stays if that fails."""
-    workspace = to_workspace(model, interpolation=interpolation)
-    write_text(path, json.dumps(workspace, indent=1, allow_nan=False) + "\n")
-
-
 @dataclass(slots=True)
 class _Writer:
     """Collects the `configs` of parameters by name, and the `problems` with whom they concern."""
 
     model: Model
     codes: Mapping[str, str]
+    ranges: FiniteRanges
     configs: dict[str, Json] = field(default_factory=dict)
     problems: dict[str, dict[str, None]] = field(default_factory=dict)
     _owners: dict[str, list[Parameter]] = field(default_factory=dict)
@@ -87,9 +104,12 @@ class _Writer:
         self.problems.setdefault(what, {})[name] = None
 
     def sample(self, channel: Channel, sample: Sample) -> Json:
-        can_shift = any(isinstance(modifier, HistoSys) for modifier in sample.modifiers)
-        if sample.floor != "none" and (can_shift or sample.yields.min() < 0):
-            self.refuse("a floor at zero for each sample", sample.name)
+        if not is_expressible(sample):
+            self.refuse(
+                "a floor that renormalises a sample, or cuts its nominal bins (the floor 'total' "
+                "leaves it out)",
+                sample.name,
+            )
         factors = [m.name for m in sample.modifiers if isinstance(m, NormFactor)]
         for name in {name for name in factors if factors.count(name) > 1}:
             self.refuse("powers and ratios of parameters", name)
@@ -229,23 +249,11 @@ class _Writer:
         self._owners[name] = parameters
         if any(p.floated or p.smeared for p in parameters):
             self.refuse("floated or smeared parameters", name)
-        inits, bounds = zip(*(_start_and_range(p, self.model.poi) for p in parameters), strict=True)
+        inits, bounds = zip(*map(self.ranges.start_and_range, parameters), strict=True)
         config = {"name": name, "inits": list(inits), "bounds": list(bounds), **options}
         if all(p.fixed for p in parameters) and name != self.model.poi:
             config["fixed"] = True
         self.configs[name] = config
-
-
-def _start_and_range(parameter: Parameter, poi: str | None) -> tuple[float, list[float]]:
-    """pyhf needs a finite range that holds the start, and takes q̃'s bound at 0 from it."""
-    init, (low, high) = float(parameter.init), parameter.bounds
-    if parameter.name == poi:
-        init, low, high = max(init, 0.0), 0.0, max(high, 10.0)
-    far = UNBOUNDED * max(1.0, abs(init))
-    low, high = (
-        float(end) if math.isfinite(end) else math.copysign(far, end) for end in (low, high)
-    )
-    return init, [min(low, init), max(high, init)]
 
 
 def _kept(channel: Channel, bins: Array) -> list[Any]:
