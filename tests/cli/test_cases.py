@@ -1,5 +1,7 @@
 """Small models on which other programs go wrong, against closed forms and enumeration."""
 
+import json
+
 import pytest
 from command_line import run, run_json
 from pytest import approx
@@ -18,7 +20,7 @@ def case(reference_data):
     [
         ("tiny_signal", 0.999929, ""),
         ("qtilde_negative_bound", 0.086546, ""),
-        ("histosys_negative_rate", 0.076614, "floored at zero in channel"),
+        ("histosys_negative_rate", 0.023833, ""),
         ("staterror_negative_sample", 0.276363, "pyhf"),
     ],
 )
@@ -26,6 +28,28 @@ def test_asymptotic_cls(case, name, cls, note):
     result = run_json("test", case(name), *ASYMPTOTIC)
     assert result["asymptotic"]["cls"] == approx(cls, abs=2e-5)
     assert note in " ".join(result["notes"])
+
+
+def test_the_total_floor_names_its_bin(case):
+    result = run_json("test", case("histosys_negative_rate"), "--floor", "total", *ASYMPTOTIC)
+    assert result["asymptotic"]["cls"] == approx(0.076614, abs=2e-5)
+    assert "floored at zero in channel 'sr', bin 1" in " ".join(result["notes"])
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("root_label_order", "root_unflushed_buffer", "unweighted_template"),
+        *("card_negative_bin", "card_negative_bin_signal", "card_rate_param_twice"),
+        *("card_empty_control_region", "card_abcd_empty_sideband"),
+        *("xml_lumi_value", "xml_norm_factor_twice", "xml_const_on_stat_group"),
+    ],
+)
+def test_inputs_are_read_as_their_own_programs_read_them(reference_data, monkeypatch, name):
+    monkeypatch.chdir(folder := reference_data / "cases" / "inputs")
+    (entry,) = (e for e in json.loads((folder / "cases.json").read_text()) if e["case"] == name)
+    method, key = entry["key"].split(".")
+    assert run_json(*entry["args"])[method][key] == approx(entry["right"], rel=entry["tolerance"])
 
 
 @pytest.mark.parametrize(

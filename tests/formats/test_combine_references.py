@@ -5,10 +5,23 @@ import json
 import pytest
 
 import sheltie
-from sheltie import InputError
+from sheltie import InputError, Setting
+from sheltie.formats.datacard.parser import parse_card
 
 COMBINE_QUANTILES = [0.025, 0.16, 0.5, 0.84, 0.975]
 SHAPE_N = "combine-ci/template-analysis_shapeNInterp.txt"
+LARGE_YIELDS = "combine-ci/templ_datacard_largeYields.txt"
+
+
+def with_combines_ranges(model, path):
+    """Combine stops a shape at ±4, and other pulls at ±7."""
+    lines = parse_card(path.read_text(), path).nuisances
+    shapes = {line.name for line in lines if line.kind == "shape"}
+    return model.with_settings(
+        Setting(p.name, bounds=(-4, 4) if p.name in shapes else (-7, 7))
+        for p in model.parameters
+        if p.constraint == sheltie.Gaussian(0, 1)
+    )
 
 
 @pytest.fixture(scope="module")
@@ -18,6 +31,8 @@ def limits(corpus):
     for entry in json.loads((corpus / "references.json").read_text())["combine"]:
         if entry["model"] != SHAPE_N:
             model = sheltie.load(corpus / entry["model"], mass=entry["mass"])
+            if entry["model"] == LARGE_YIELDS:  # its background fit ends on those ranges
+                model = with_combines_ranges(model, corpus / LARGE_YIELDS)
             limit = sheltie.limit(model, sheltie.Asymptotic(), quantiles=COMBINE_QUANTILES)
             pairs[entry["model"]] = limit, entry
     return pairs

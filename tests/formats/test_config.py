@@ -39,7 +39,8 @@ def folder(tmp_path_factory):
         "top_coarse": plain([70, 30], edges=[0, 2, 4]),
         "top_pos": plain([0.1, 0.2, 0.3, 0.4], edges=[0, 10, 20, 30, 40]),
         "top_neg": plain([0.5, 0.5, 0.0, -0.1]),
-        "fakes": plain([1, 1, 1, 1]),
+        "fakes": plain([1.5, 1, 1, 1]),
+        "counted": plain([100, 25, 4, 0]),
     }
     write_root(folder / "in.root", {f"{r}/{k}": h for r in ("SR", "NO") for k, h in region.items()})
     for mass, tag in (("0.50", "a"), ("1e3", "b")):
@@ -369,9 +370,27 @@ def test_regions_may_share_out_the_bins_of_one_histogram(load):
     assert on_top(model, "high") == [NormSys("b", 1.5, 1.0)]
 
 
-def test_a_rate_whose_down_side_lacks_its_sign_gets_a_note(load):
-    model = load(systematics="{x: {rate: {up: 6%, down: 4%}}}")
-    assert "'x' raises the rate on both sides, by 6% and 4%." in model.notes[0]
+@pytest.mark.parametrize(
+    ("sides", "meaning", "written", "factors"),
+    [
+        ("{up: 1.05, down: 0.95}", "factors", "{up: +5%, down: -5%}", (1.05, 0.95)),
+        ("{up: 0.9, down: 1.2}", "factors", "{up: -10%, down: +20%}", (0.9, 1.2)),
+        ("{up: 6%, down: 4%}", "a rise and a fall", "{up: +6%, down: -4%}", (1.06, 0.96)),
+        ("{up: +6%, down: 4%}", "two rises", "{up: +6%, down: +4%}", (1.06, 1.04)),
+    ],
+)
+def test_an_ambiguous_rate_is_refused_with_what_to_write(load, sides, meaning, written, factors):
+    with pytest.raises(InputError, match="line 6: the rate of 'x' is ambiguous") as refusal:
+        load(systematics=f"{{x: {{rate: {sides}}}}}")
+    assert f"for {meaning} write {written}" in str(refusal.value)
+    (rate,) = on_top(load(systematics=f"{{x: {{rate: {written}}}}}"))
+    assert (rate.up, rate.down) == pytest.approx(factors)
+
+
+def test_whole_numbers_without_sumw2_have_poisson_errors(load):
+    model = load(backgrounds="{counted: {scale: 10}}")
+    assert_allclose(model.channels[0].samples[1].modifiers[0].errors, [100, 50, 20, 0])
+    assert "its errors are √N" in model.notes[0]
 
 
 def test_a_glob_for_backgrounds_says_what_it_found_and_spares_the_data(folder):

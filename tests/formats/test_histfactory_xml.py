@@ -85,7 +85,7 @@ def test_the_model_has_roots_names_and_defaults(load):
     assert parameters["gamma_stat_sr[0]"].fixed  # its error of 2% is below the default threshold
     free = parameters["gamma_stat_sr[1]"]
     assert isinstance(free.constraint, Poisson) and not free.fixed
-    assert (free.constraint.tau, free.bounds[1]) == pytest.approx((100, 1.5))
+    assert (free.constraint.tau, free.bounds[1]) == pytest.approx((100, np.inf))
 
 
 def test_stat_error_config_and_relative_errors(load):
@@ -194,3 +194,26 @@ def test_of_several_cycles_the_one_that_root_reads_is_taken(load, tmp_path):
     model = sheltie.load(tmp_path / "config/top.xml")
     assert model.data.tolist() == [110, 20]
     assert any("'sr/data;1'" in note for note in model.notes)
+
+
+def test_a_lumi_without_error_scales_by_its_set_value(load):
+    edits = {'"0"><POI>': '"0"><ParamSetting Val="1.3" Const="True">Lumi</ParamSetting><POI>'}
+    signal, background = load(edits, measurement="second").channels[0].samples
+    assert_allclose([signal.yields, background.yields], [[1.3, 3.9], [50, 10]])
+
+
+def test_the_channel_whose_name_sorts_first_declares_a_factor(load, tmp_path):
+    load()
+    control = CHANNEL.replace('Name="sr"', 'Name="cr"').replace('High="3"', 'High="7"')
+    (tmp_path / "config/cr.xml").write_text(control)
+    model = load({"</Input>": "</Input><Input>cr.xml</Input>"})
+    assert (list(model.slices), by_name(model)["mu"].bounds) == (["sr", "cr"], (0, 7))
+
+
+@pytest.mark.parametrize("name", ["gamma_stat_sr", "gamma_s", "gamma_f"])
+def test_a_setting_for_all_bins_is_passed_over(load, name):
+    more = {"<!-- more -->": '<ShapeSys Name="s" HistoName="relative"/><ShapeFactor Name="f"/>'}
+    model = load(more | {"<!-- settings -->": f'<ParamSetting Const="True">{name}</ParamSetting>'})
+    assert model.parameters == load(more).parameters
+    assert by_name(model)[f"{name}[1]"].bounds[1] == np.inf
+    assert f"{name}_bin_0" in " ".join(model.notes)

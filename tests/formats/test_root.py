@@ -4,8 +4,9 @@ import pytest
 import uproot
 from small_inputs import list_histograms, plain, weighted, write_root
 
+import sheltie
 from sheltie import InputError
-from sheltie.formats.root import RootFile, RootFiles
+from sheltie.formats.root import RootFile, RootFiles, _convert
 
 
 def read(tmp_path, histogram):
@@ -92,3 +93,83 @@ def test_each_file_is_opened_once(tmp_path):
     path = write_root(tmp_path / "a.root", {"h": plain([1])})
     with RootFiles() as files:
         assert files[path] is files[str(path)]
+
+
+def labelled(**contents):
+    histogram = hist.Hist.new.StrCat(list(contents)).Weight()
+    histogram.view().value = histogram.view().variance = list(contents.values())
+    return histogram
+
+
+READERS = {
+    "a.yaml": """{file: a.root, nominal: "{sample}", regions: SR, data: data_obs,
+        backgrounds: [top], systematics: {x: {shape: {up: xUp, down: xDown}}}}""",
+    "a.txt": """shapes * * a.root $PROCESS $PROCESS_$SYSTEMATIC
+        bin SR\nobservation -1\nbin SR\nprocess top\nprocess 1\nrate -1
+        x shape 1\n* autoMCStats 0""",
+    "a.xml": """<Combination><Input>b.xml</Input><Measurement Name="m"/></Combination>""",
+    "b.xml": """<Channel Name="SR" InputFile="a.root"><Data HistoName="data_obs"/>
+        <Sample Name="top" HistoName="top"><StatError Activate="True"/>
+        <HistoSys Name="x" HistoNameHigh="top_xUp" HistoNameLow="top_xDown"/></Sample></Channel>""",
+}
+
+
+@pytest.mark.parametrize("name", ["a.yaml", "a.txt", "a.xml"])
+def test_every_reader_matches_bins_by_label(tmp_path, name):
+    def load(**changes):
+        histograms = {
+            "data_obs": labelled(ee=9, em=20, mm=31),
+            "top": labelled(ee=10, em=20, mm=30),
+            "top_xUp": labelled(ee=0, em=25, mm=36),
+            "top_xDown": labelled(ee=12, em=18, mm=24),
+        }
+        write_root(tmp_path / "a.root", histograms | changes)
+        return sheltie.load(tmp_path / name)
+
+    for file, text in READERS.items():
+        (tmp_path / file).write_text(text)
+    shuffled = labelled(mm=30, ee=10, em=20)
+    # A variation without labels is in the order of its nominal.
+    model = load(top=shuffled, top_xUp=labelled(em=25, tt=0, mm=36), top_xDown=plain([24, 12, 18]))
+    assert model.digest == load().digest
+    assert "by label" in " ".join(model.notes)
+    with pytest.raises(InputError, match=r"'data_obs' .* 'mm', but 'top' .* 'tt'"):
+        load(top=labelled(ee=10, em=20, tt=30))
+
+
+def test_samples_in_different_orders_need_labelled_data(tmp_path):
+    histograms = {"data": plain([3, 4]), "a": labelled(ee=1, mm=2), "b": labelled(mm=2, ee=1)}
+    with pytest.raises(InputError, match=r"'a' .* 'b' .* 'data' in a\.root has none"):
+        sheltie.load(
+            write_root(tmp_path / "a.root", histograms), background=["a", "b"], data="data"
+        )
+
+
+def test_one_axis_of_a_th2_is_matched_by_label(tmp_path):
+    def filled(order):
+        return hist.Hist.new.Reg(2, 0, 2).StrCat(order).Weight().fill([0, 1, 1], ["a", "b", "b"])
+
+    found = list_histograms(
+        write_root(tmp_path / "a.root", {k: filled(list(k)) for k in ("ab", "ba")})
+    )
+    assert found["ba"].like(found["ab"]).values.tolist() == [1, 0, 0, 2]
+
+
+def with_buffer(tmp_path, histogram, buffer):
+    """uproot writes no buffer, so it is put into the object that was read."""
+    with uproot.open(write_root(tmp_path / "a.root", {"h": histogram})) as file:
+        source = file["h"]
+    source.base(uproot.models.TH.Model_TH1_v8)[0].members["fBuffer"] = np.array(buffer, float)
+    return _convert(source, "'h'")
+
+
+def test_entries_in_the_buffer_count(tmp_path):
+    found = with_buffer(tmp_path, plain([1, 2]), [3, 1, 0.0, 1, 1.0, 1, 2.0, 0, 0])
+    assert (found.values.tolist(), found.outside, found.is_unweighted) == ([2, 3], 1, True)
+    found = with_buffer(tmp_path, plain([1, 2]), [1, 0.5, 1.5])
+    assert (found.variances.tolist(), found.has_sumw2) == ([1, 2.25], True)
+    assert with_buffer(tmp_path, plain([1, 2]), [-1, 1, 0.5]).values.tolist() == [1, 2]
+    grid = hist.Hist.new.Reg(2, 0, 2).Reg(2, 0, 2).Double()
+    assert with_buffer(tmp_path, grid, [1, 2, 1.5, 0.5]).values.tolist() == [0, 0, 2, 0]
+    with pytest.raises(InputError, match="would still choose its range"):
+        with_buffer(tmp_path, plain([0, 0], edges=[0, 0, 0]), [1, 1, 0.5])

@@ -40,7 +40,11 @@ def assert_same_as_pyhf(model, spec):
     by_name = {p.name: p for p in model.parameters}
     ours = [by_name[name] for name in config.par_names]
     assert [p.init for p in ours] == config.suggested_init()
-    assert [p.bounds for p in ours] == [tuple(b) for b in config.suggested_bounds()]
+    entries = reference["measurements"][0]["config"]["parameters"]
+    stated = {model.poi, *(entry["name"] for entry in entries if "bounds" in entry)}
+    for p, (low, high) in zip(ours, config.suggested_bounds(), strict=True):
+        opened = (low if low >= 0 else -np.inf, np.inf)
+        assert p.bounds == ((low, high) if p.group in stated else opened)
     assert [p.fixed for p in ours] == config.suggested_fixed()
     for name in config.par_order:
         theirs, members = config.param_set(name), ours[config.par_slice(name)]

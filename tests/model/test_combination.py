@@ -73,7 +73,7 @@ def test_a_disagreement_is_an_error(change, key):
 
 def test_ranges_are_joined_and_blinding_is_kept():
     second = replace(model("b", settings=[Setting("rate", bounds=(-2, 7))]), blinded=True)
-    both = combine(model("a"), second)
+    both = combine(model("a", settings=[Setting("rate", bounds=(-5, 5))]), second)
     assert both.parameters[1].bounds == (-5, 7)
     assert both.blinded and "range" in both.notes[0]
 
@@ -86,3 +86,15 @@ def test_two_equal_counts_give_the_limit_of_their_sum():
     both = combine(counting(1), counting(1), prefixes=["a", "b"])
     limits = [sheltie.limit(m, sheltie.Asymptotic()).observed for m in (both, counting(2))]
     assert limits[0] == pytest.approx(limits[1], rel=1e-4)
+
+
+def test_shared_free_factors_are_named():
+    k, own = NormFactor("k"), NormFactor("own")
+    (note,) = combine(model("a", k, own), model("b", k)).notes
+    assert note.endswith("one parameter in the combined models: 'k'.")
+    assert combine(model("a", k), model("b", own)).notes == ()
+
+
+def test_a_former_parameter_of_interest_has_no_upper_end():
+    first = model("a", settings=[Setting("mu", bounds=(0, 10))])
+    assert combine(first, model("b", poi="r"), poi="r").parameters[0].bounds == (0, float("inf"))

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import sheltie
 from sheltie import (
     Channel,
     Gaussian,
@@ -20,6 +21,7 @@ from sheltie import (
     Setting,
     ShapeSys,
     StatError,
+    Uniform,
 )
 
 NUMBERS = [3, 5, 30, 20, 2, 1, 32, 19, 29, 22, 3, 4, 31, 24]
@@ -77,7 +79,8 @@ def test_derived_models_leave_the_original_alone():
 def test_template_statistics():
     for treatment in ("smeared", "ignored"):
         model = build().with_template_statistics(treatment)
-        assert fitted(model) == ["mu", "jes", "k", "fit[0]"]
+        assert fitted(model) == ["mu", "jes", "k"]
+        assert model.parameters[-1].smeared == model.parameters[2].smeared
         assert model.parameters[2].smeared == (treatment == "smeared")
     back = build().with_template_statistics("smeared").with_template_statistics("fitted")
     assert back.digest == build().digest
@@ -209,3 +212,28 @@ def test_fix_and_drop_take_one_name_or_several():
 def test_a_forgotten_list_is_named():
     with pytest.raises(InputError, match="the modifiers of 's' must be a list"):
         Sample("s", [1.0], NormFactor("mu"))
+
+
+def test_the_floor_can_be_chosen_and_restored():
+    total = build().with_floor("total")
+    assert {s.floor for c in total.channels for s in c.samples} == {"none"}
+    assert total.with_floor("sample").digest == build().digest != total.digest
+    with pytest.raises(InputError, match="not one of sample, total"):
+        build().with_floor("zero")
+
+
+def test_a_flat_prior_has_ends_unless_they_are_stated():
+    model = build().with_settings(Setting(name, constraint=Uniform()) for name in ("jes", "k"))
+    assert [model.parameters[model.index(n)].bounds for n in ("jes", "k")] == [(-5, 5), (0, 10)]
+
+
+def test_stand_ins_last_as_long_as_their_data():
+    model = replace(build(), blinded=True, stand_ins=["sr"])
+    kept = [model.drop("cr"), model.fix("k"), model.with_data([31, 24, 7])]
+    kept += [sheltie.rebin(model, 1), sheltie.scale_luminosity(model, 2)]
+    kept += [sheltie.scale_systematics(model, 2), model.with_floor("total")]
+    assert {other.stand_ins for other in kept} == {("sr",)}
+    assert model.with_data([1, 2, 90]).stand_ins == ()
+    assert sheltie.combine(build(), model, prefixes=["a_", "b_"]).stand_ins == ("b_sr",)
+    with pytest.raises(InputError, match="stand-in 'SR' is not a channel; did you mean 'sr'"):
+        replace(model, stand_ins=["SR"])

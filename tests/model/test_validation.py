@@ -80,7 +80,7 @@ def test_bad_channels(options, message):
     ("setting", "message"),
     [
         (Setting("kk"), "did you mean 'k'"),
-        (Setting("k", init=11), "outside its bounds"),
+        (Setting("k", init=11, bounds=(0, 10)), "outside its bounds"),
         (Setting("k", init=math.nan), "initial value"),
         (Setting("k", bounds=(2, 0)), "not in order"),
         (Setting("k", constraint=Gaussian(1, 0)), "positive width"),

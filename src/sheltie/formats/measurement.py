@@ -19,6 +19,7 @@ from sheltie.model.names import check_unique, suggest
 from sheltie.model.parameters import Constraint
 
 LISTS = ("inits", "bounds", "auxdata", "sigmas", "factors")
+POI_RANGE = (0.0, 10.0)  # pyhf's default. It caps nothing here, but a result beyond it gets a note.
 PER_BIN = ("staterror", "shapesys", "shapefactor")
 # For each type of modifier, the keys that change its constraint, and the fields that they set.
 CONSTRAINT_FIELDS: frozendict[str, dict[str, str]] = frozendict(
@@ -76,6 +77,8 @@ class Measurement:
             if kinds[name] not in PER_BIN
             for setting in self._settings(name, kinds[name], {name: Gaussian(0.0, 1.0)})
         ]
+        if poi is not None and kinds.get(poi) == "normfactor":
+            settings.insert(0, Setting(poi, bounds=POI_RANGE))
         model = Model(channels, poi=poi, settings=settings, notes=notes)
 
         # The number of per-bin parameters and their default constraints come from the model.

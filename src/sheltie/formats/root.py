@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -12,7 +12,9 @@ import numpy as np
 lazy import uproot
 
 from sheltie.errors import InputError
+from sheltie.formats.bin_labels import Labels, describe, is_same_order, labels_of, positions
 from sheltie.formats.files import PathLike, unreadable
+from sheltie.formats.root_buffer import buffered_entries
 from sheltie.lists import quoted
 from sheltie.model import Array
 from sheltie.model.binning import edges_of, is_same_binning
@@ -26,8 +28,10 @@ HISTOGRAM_CLASS = re.compile(r"TH[123][CSILFD]")
 class Histogram:
     """The bins of a TH1, TH2 or TH3 in one row, with the last axis running fastest.
 
-    Without stored errors, `variances` are |values| as in ROOT and `has_sumw2` is False. `axes`
-    holds the edges of each axis, and `outside` the sum of all under- and overflow bins.
+    Without stored errors, `variances` are |values| as in ROOT and `has_sumw2` is False; they are
+    right if the histogram `is_unweighted`. `axes` holds the edges of each axis, and `outside` the
+    sum of all under- and overflow bins. `labels` are those of each axis now, and `written` those
+    that it has in the file.
     """
 
     name: str
@@ -36,6 +40,9 @@ class Histogram:
     axes: tuple[Array, ...]
     has_sumw2: bool
     outside: float
+    is_unweighted: bool
+    labels: tuple[Labels, ...]
+    written: tuple[Labels, ...]
 
     @property
     def edges(self) -> Array | None:
@@ -63,6 +70,11 @@ class Histogram:
             remarks["negative"] = (
                 f"{self.name} is negative in bin {negative[0]}, and is used as it is."
             )
+        if not all(map(is_same_order, self.labels, self.written, strict=True)):
+            remarks["labels"] = (
+                f"The bins of {self.name} are in another order than the data's, and are matched "
+                "by label."
+            )
         if is_data and not self._holds_counts():
             remarks["weighted"] = (
                 f"The data, {self.name}, are weighted or not whole numbers. They are taken as "
@@ -83,6 +95,41 @@ class Histogram:
         is_weighted = self.has_sumw2 and not np.allclose(self.variances, self.values, rtol=1e-4)
         return is_whole and not is_weighted
 
+    def like(self, reference: Histogram) -> Histogram:
+        """This histogram with the bins of `reference`, to which labelled ones are matched.
+
+        An axis without labels is taken to be in the order in which `reference` was written, as
+        a variation is in that of its nominal.
+        """
+        result = self
+        if len(self.axes) == len(reference.axes):
+            for axis, wanted in enumerate(reference.labels):
+                labels = self.labels[axis]
+                if not labels and len(reference.written[axis]) == len(self.axes[axis]) - 1:
+                    labels = reference.written[axis]
+                if not is_same_order(labels, wanted):
+                    result = result._reordered(axis, labels, reference)
+        result.check_binning(reference)
+        common = zip(reference.labels, self.labels, strict=True)
+        return replace(result, labels=tuple(theirs or own for theirs, own in common))
+
+    def _reordered(self, axis: int, labels: Labels, reference: Histogram) -> Histogram:
+        shape = [len(edges) - 1 for edges in self.axes]
+        order = positions(labels, reference.labels[axis])
+        if np.delete(self.values.reshape(shape), [b for b in order if b >= 0], axis).any():
+            raise InputError(
+                f"the bins cannot be matched: {reference.name} has "
+                f"{describe(reference.labels[axis])}, but {self.name} has {describe(labels)}"
+            )
+        # A label that it lacks takes the empty bin that is added at the end.
+        padding = [(0, int(k == axis)) for k in range(len(shape))]
+        values, variances = (
+            np.pad(bins.reshape(shape), padding).take(order, axis).ravel()
+            for bins in (self.values, self.variances)
+        )
+        axes = (*self.axes[:axis], reference.axes[axis], *self.axes[axis + 1 :])
+        return replace(self, values=values, variances=variances, axes=axes)
+
     def check_binning(self, other: Histogram) -> None:
         """Raise an InputError that names both histograms, unless they have the same bins."""
         if not is_same_binning(self.axes, other.axes):
@@ -97,6 +144,27 @@ class Histogram:
             np.array2string(e, threshold=12, formatter={"all": "{:g}".format}) for e in self.axes
         )
         return f"{shape} bins with edges {' × '.join(shown)}"
+
+
+class SharedBins:
+    """The bins of a region, which are those of its `reference` histogram."""
+
+    def __init__(self, reference: Histogram) -> None:
+        self.reference = reference
+        self._first_labelled: dict[int, Histogram] = {}  # for the axes that it has no labels on
+
+    def match(self, histogram: Histogram) -> Histogram:
+        """`histogram` with these bins."""
+        matched = histogram.like(self.reference)
+        for axis, labels in enumerate(matched.labels):
+            if labels and not self.reference.labels[axis]:
+                first = self._first_labelled.setdefault(axis, matched)
+                if not is_same_order(first.labels[axis], labels):
+                    raise InputError(
+                        f"{first.name} has {describe(first.labels[axis])} and {matched.name} "
+                        f"{describe(labels)}, but {self.reference.name} has none to match them to"
+                    )
+        return matched
 
 
 class RootFile:
@@ -205,6 +273,8 @@ class RootFile:
     def _decoding(self, what: str) -> Iterator[None]:
         try:
             yield
+        except InputError:
+            raise
         except Exception:  # uproot and its decompressors raise many types on damaged bytes
             raise InputError(
                 f"{self.path}: cannot read {what}; the file is truncated or damaged"
@@ -213,16 +283,33 @@ class RootFile:
 
 def _convert(source: Any, name: str) -> Histogram:
     cells = np.array(source.values(flow=True), dtype=float)
-    inside = (slice(1, -1),) * cells.ndim
-    values = cells[inside].flatten()
     sumw2 = np.array(source.member("fSumw2"), dtype=float)
     is_stored = sumw2.size == cells.size
-    variances = sumw2.reshape(cells.shape, order="F")[inside].ravel() if is_stored else abs(values)
-    # Some writers fill Sumw2 with the contents. Only whole numbers can truly have such errors.
-    is_copy = np.allclose(variances, abs(values), rtol=1e-6, atol=0) and bool(np.any(values % 1))
+    squares = sumw2.reshape(cells.shape, order="F") if is_stored else abs(cells)
+    # ROOT fills these in when a bin is first read, and starts a Sumw2 if they have weights.
+    entries, weights = buffered_entries(source, name)
+    np.add.at(cells, entries, weights)
+    np.add.at(squares, entries, weights**2)
+    is_stored |= bool(np.any(weights != 1))
+
+    inside = (slice(1, -1),) * cells.ndim
+    values, variances = cells[inside].flatten(), squares[inside].flatten()
     cells[inside] = 0
-    axes = tuple(np.array(axis.edges(), dtype=float) for axis in source.axes)
-    return Histogram(name, values, variances, axes, is_stored and not is_copy, float(cells.sum()))
+    is_whole = bool(np.all(values == np.round(values)))
+    # Some writers fill Sumw2 with the contents. Only whole numbers can truly have such errors.
+    is_copy = np.allclose(variances, abs(values), rtol=1e-6, atol=0) and not is_whole
+    labels = tuple(map(labels_of, source.axes))
+    return Histogram(
+        name,
+        values,
+        variances,
+        axes=tuple(np.array(axis.edges(), dtype=float) for axis in source.axes),
+        has_sumw2=is_stored and not is_copy,
+        outside=float(cells.sum()),
+        is_unweighted=not is_stored and is_whole and bool(values.any() and values.min() >= 0),
+        labels=labels,
+        written=labels,
+    )
 
 
 class RootFiles(ExitStack):

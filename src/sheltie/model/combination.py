@@ -1,5 +1,6 @@
 """Several models as one."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -42,6 +43,8 @@ def combine(*models: Model, prefixes: Sequence[str] | None = None, poi: str | No
         new_names = {}
         for index, parameter in dict(_positions(model, prefix, bare)).items():
             new_names[parameter.group] = bare.parameters[index].group
+            if parameter.name == model.poi != bare.poi:  # its upper end never held
+                parameter = replace(parameter, bounds=(parameter.bounds[0], math.inf))
             if index in merged:
                 parameter = _merge(merged[index], parameter, parameter.name == bare.poi, notes)
                 if parameter.is_fitted and not parameter.constraint and parameter.name != bare.poi:

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import uproot
 from numpy.testing import assert_allclose
+from scipy.optimize import brentq
 
 import sheltie
 from sheltie import Gaussian, InputError, NormFactor, NormSys, Poisson, Uniform
@@ -27,6 +28,7 @@ process sig bkg
 process 0 1
 rate -1 -1
 """
+OPEN = (-math.inf, math.inf)
 BACKGROUND = np.array([50.0, 30.0, 20.0])
 TEMPLATES = {
     "data_obs": [52, 31, 22],
@@ -53,7 +55,7 @@ def load(tmp_path):
         paths = [tmp_path / f"card{number}.txt" for number in range(len(texts))]
         for path, text in zip(paths, texts, strict=True):
             path.write_text(text)
-        return sheltie.load(*paths, mass=mass)
+        return sheltie.load(*paths, mass=mass if "$MASS" in texts[0] else None)
 
     return load
 
@@ -78,7 +80,7 @@ def test_rate_uncertainties(load):
         NormSys("b", 2, 0.5, interpolation="combine"),
     )
     assert background(model).yields == [0.5]
-    assert parameter(model, "a").bounds == (-7, 7)
+    assert parameter(model, "a").bounds == OPEN
     assert (parameter(model, "b").constraint, parameter(model, "b").bounds) == (Uniform(), (-1, 1))
     assert (parameter(model, "c").constraint, parameter(model, "c").init) == (Poisson(8, 1), 9)
     assert model.notes == ("Parameters that change no yield are left out: idle.",)
@@ -105,11 +107,88 @@ def test_formulas_become_powers_and_a_constant(load):
     assert background(model).modifiers == (*[NormFactor("a")] * 2, NormFactor("b", power=-1))
     assert (parameter(model, "a").init, parameter(model, "a").bounds) == (2, (0, 9))
     b = parameter(model, "b")
-    assert (b.constraint, b.init, b.bounds) == (Gaussian(5, 0.5), 5, (3, 7))
+    assert (b.constraint, b.init, b.bounds) == (Gaussian(5, 0.5), 5, OPEN)
 
 
-def test_a_rate_param_without_range_is_unbounded(load):
-    assert parameter(load(COUNTING + "a rateParam * * 1"), "a").bounds == (-math.inf, math.inf)
+CONTROLLED = """\
+bin sr cr
+observation 3 {observed}
+bin sr sr cr cr
+process sig top top other
+process 0 1 1 2
+rate 2.5 1.5 {top} {other}
+k rateParam * top 1
+"""
+
+
+def observed_limit(model):
+    return sheltie.limit(model, sheltie.Asymptotic()).observed
+
+
+@pytest.mark.parametrize(
+    ("observed", "top", "other", "more"),
+    [
+        (0, 4, 0, ""),
+        (50, 40, 10, ""),  # the signal region has no other background
+        (0, 4, 1, "j rateParam cr other 1"),
+        (0, 40, 10, "j rateParam cr other 1"),
+    ],
+)
+def test_a_rate_param_cannot_take_a_region_below_zero(load, observed, top, other, more):
+    model = load(CONTROLLED.format(observed=observed, top=top, other=other) + more)
+    assert parameter(model, "k").bounds == (0, math.inf)
+
+
+@pytest.mark.parametrize("more", ["", "j rateParam cr other 1"])
+def test_an_empty_control_region_gives_the_limit_of_ranges_from_zero(load, more):
+    card = CONTROLLED.format(observed=0, top=4, other=2 if more else 0)
+    stated = (card + more).replace("top 1\n", "top 1 [0,50]\n").replace("other 1", "other 1 [0,50]")
+    assert observed_limit(load(card + more)) == pytest.approx(observed_limit(load(stated)), 1e-5)
+
+
+def test_a_rate_param_may_be_negative_while_the_total_is_not(load):
+    card = COUNTING.replace("observation 5", "observation 30").split("bin sr sr")[0]
+    card += "bin sr sr\nprocess top other\nprocess 1 2\nrate 10 40\nk rateParam sr top 1\n"
+    model = load(card)
+    assert parameter(model, "k").bounds == (-4, math.inf)
+    assert sheltie.fit(model, impacts=()).values["k"] == pytest.approx(-1, abs=1e-4)
+    assert parameter(load(card + "j rateParam sr other 1"), "k").bounds == OPEN
+
+
+def test_only_stated_ranges_hold(load):
+    model = load(COUNTING + "c gmN 8 - 0.5\nk rateParam sr sig 1 [0.5,3]\nk param 1 0.01")
+    assert [parameter(model, name).bounds[1] for name in ("r", "c", "k")] == [math.inf] * 2 + [3]
+    # Without signal, θ minimises the deviance of 400 events from 4 × 1.1^θ, plus θ².
+    model = load(COUNTING.replace("observation 5", "observation 400") + "a lnN - 1.1")
+    theta = brentq(lambda t: (4 * 1.1**t - 400) * math.log(1.1) + t, 0, 60)
+    assert sheltie.fit(model, mu=0, impacts=()).values["a"] == pytest.approx(theta, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("first", "start"), [("", 2), ("t rateParam sr bkg 1\n", 3), ("t rateParam * * 1\n", 2)]
+)
+def test_of_two_declarations_that_of_the_first_named_column_counts(load, first, start):
+    model = load(COUNTING + first + "k rateParam sr sig 2 [0,5]\nk rateParam sr bkg 3 [1,9]")
+    assert parameter(model, "k").init == start
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"), [("", [37.5, 0, 12.5]), ("sr autoMCStats 0", [45, 0, 15])]
+)
+def test_a_negative_bin_is_floored_and_rescaled_without_auto_mc_stats(load, line, expected):
+    assert_allclose(background(load(SHAPES + line, bkg=[45, -10, 15])).yields, expected)
+
+
+def test_auto_mc_stats_counts_events_after_the_floor(load):
+    # 20 ± 1 and −19 ± 1 are 200 effective events once floored, and otherwise half of one.
+    templates = {"data_obs": [20, 40], "bkg": ([20, 5], 1), "sig125": ([-19, 30], 1)}
+    model = load(SHAPES + "sr autoMCStats 10 1", **templates)
+    assert {p.group for p in model.parameters} == {"r", "prop_binsr"}
+
+
+def test_a_mass_that_no_line_takes_gets_a_note(tmp_path):
+    (tmp_path / "card.txt").write_text(COUNTING)
+    assert "mass has no effect" in sheltie.load(tmp_path / "card.txt", mass=125).notes[0]
 
 
 def test_groups_can_be_fixed(load):
@@ -138,7 +217,7 @@ def test_a_shape_is_a_scaled_morph_of_equal_area_and_a_rate_factor(load):
     assert_allclose(a.down, [45, 30, 25])
     assert (a.width, b.width) == (1, 0.5)
     assert background(model).floor == "renormalise"
-    assert parameter(model, "a").bounds == (-4, 4)
+    assert parameter(model, "a").bounds == OPEN
 
 
 def test_hist_mode_2_morphs_the_templates_as_they_are(load):

@@ -59,11 +59,15 @@ class Variation:
 
 @dataclass(frozen=True, slots=True)
 class TemplateStatistics:
-    """Which samples get an uncertainty from Sumw2, and of what kind."""
+    """Which samples get an uncertainty from Sumw2, and of what kind.
+
+    With `takes_counts`, whole numbers without Sumw2 are taken for unweighted simulated events.
+    """
 
     selection: Selection
     treatment: Literal["fitted", "smeared", "ignored"] = "fitted"
     constraint: Literal["gaussian", "poisson"] = "gaussian"
+    takes_counts: bool = True
 
 
 @dataclass(frozen=True, slots=True)

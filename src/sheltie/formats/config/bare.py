@@ -43,7 +43,8 @@ def bare_file(
         [Region(REGION, str(path), REGION)],
         samples,
         None if data is None else process("data", _literal(data)),
-        TemplateStatistics(frozenset((REGION, sample.name) for sample in samples)),
+        # Nothing scales a bare file's histograms, so whole numbers are yields that were typed in.
+        TemplateStatistics(frozenset((REGION, s.name) for s in samples), takes_counts=False),
         {name: Point(name, coordinates=coordinates[name]) for name in coordinates},
         effects={(REGION, "signal"): [NormFactor("mu")]} if signals else {},
         # A glob easily catches a background's variations as well.

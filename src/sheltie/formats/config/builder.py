@@ -120,27 +120,28 @@ class _Assembly:
                 modifiers.append(effect)
                 continue
             with naming(effect.place):
-                sides = {
-                    side: scale * binning.merge(self._side(region, process, effect, side, original))
-                    for side in effect.sides
-                }
+                sides = {}
+                for side in effect.sides:
+                    varied = self._side(region, process, effect, side, original)
+                    sides[side] = scale * binning.apply(replace(original, values=varied)).values
             modifiers += self._morph(effect.name, yields, sides, nominal.name)
         return Sample(process.name, yields, [*modifiers, *statistics])
 
     def _side(
         self, region: Region, process: Process, effect: Variation, side: str, nominal: Histogram
     ) -> Array:
-        """The varied template, with the bins that it has in the file."""
+        """The varied template, with the bins that `nominal` has in the file."""
         label = effect.sides[side]
         varied = self.templates.varied(region, process, effect.name, label)
         if varied is nominal:
             raise InputError(f"the {side} side of {effect.name!r} is the nominal, {nominal.name}")
-        # Collie writes fractions on arbitrary axes, so only their number of bins counts.
-        if effect.kind == "shape" or varied.values.shape != nominal.values.shape:
-            varied.check_binning(nominal)
         if effect.kind == "shape":
+            values = varied.like(nominal).values
             self.claims.variation(region, varied, nominal, effect.name, label)
-            return varied.values
+            return values
+        # Collie writes fractions on arbitrary axes, so only their number of bins counts.
+        if any(varied.labels) or varied.values.shape != nominal.values.shape:
+            varied = varied.like(nominal)
         return nominal.values * (1 + varied.values if side == "up" else 1 - varied.values)
 
     def _morph(self, name: str, yields: Array, sides: dict[str, Array], of: str) -> list[Modifier]:
@@ -162,10 +163,15 @@ class _Assembly:
         statistics = self.analysis.statistics
         if (region.name, process.name) not in statistics.selection:
             return
-        if nominal.has_sumw2:
+        is_counted = nominal.is_unweighted and statistics.takes_counts
+        if is_counted and statistics.treatment != "ignored":
+            remark = f"{nominal.name} holds whole numbers without Sumw2, so its errors are √N."
+            self._remark({"unweighted": remark})
+        if nominal.has_sumw2 or is_counted:
             # The backgrounds' width must not depend on the signal's arbitrary normalisation.
             name = f"staterror_{region.name}{'_signal' if process.is_signal else ''}"
             yield StatError(name, scale * nominal.errors, constraint=statistics.constraint)
         elif statistics.treatment != "ignored":
             remark = f"{nominal.name} has no Sumw2 of its own, so it gets no template statistics."
-            self._remark({"sumw2": remark})
+            hint = " In a config its whole numbers would get the errors √N." * nominal.is_unweighted
+            self._remark({"sumw2": remark + hint})

@@ -187,11 +187,8 @@ class _Reader:
                 f"the rate of {name!r} falls by {-min(up, down):.0%}, which leaves nothing; "
                 "rates are relative changes, so write 0.05 or 5% for a factor 1.05"
             )
-        if min(up, down) > 0:
-            self.notes.append(
-                f"'{name}' raises the rate on both sides, by {100 * up:.3g}% and "
-                f"{100 * down:.3g}%. Rates in a config are signed changes, not sizes or factors."
-            )
+        if min(up, down) > 0 and not all(side.text().startswith("+") for side in sides.values()):
+            raise node.error(_ambiguous_rate(name, up, down))
         return NormSys(name, 1 + up, 1 + down, interpolation=self.codes["normsys"])
 
     def statistics(self) -> TemplateStatistics:
@@ -226,6 +223,21 @@ def _sides(node: Node) -> Fields:
     if not (sides := node.fields("up", "down")):
         raise node.error(f"{node.key!r} needs 'up', 'down' or both")
     return sides
+
+
+def _ambiguous_rate(name: str, up: float, down: float) -> str:
+    """What to write for each thing that two unsigned numbers can mean."""
+    meanings = {"factors": (up - 1, down - 1)} if max(up, down) > 0.5 else {}
+    if down < 1:
+        meanings["a rise and a fall"] = (up, -down)
+    meanings["two rises"] = (up, down)
+    choices = (
+        f"for {meaning} write {{up: {100 * first:+.6g}%, down: {100 * second:+.6g}%}}"
+        for meaning, (first, second) in meanings.items()
+    )
+    return (
+        f"the rate of {name!r} is ambiguous, since rates are signed changes: {'; '.join(choices)}"
+    )
 
 
 def _fraction(node: Node) -> float:

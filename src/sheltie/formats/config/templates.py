@@ -10,7 +10,7 @@ import numpy as np
 
 from sheltie.errors import InputError
 from sheltie.formats.config.analysis import Point, Process, Region
-from sheltie.formats.root import Histogram, RootFiles
+from sheltie.formats.root import Histogram, RootFiles, SharedBins
 from sheltie.model import Array
 from sheltie.model.names import suggest
 
@@ -77,7 +77,7 @@ class Binning:
     """A region's `range` and `rebin`, worked out for the bins of a `reference` histogram."""
 
     def __init__(self, region: Region, reference: Histogram) -> None:
-        self.reference = reference
+        self.reference, self._shared = reference, SharedBins(reference)
         self.used = range(len(reference.values))  # the reference's bins that are not cut away
         self.is_unchanged = region.rebin == 1 and region.range is None
         self.has_range = region.range is not None or isinstance(region.rebin, tuple)
@@ -115,7 +115,7 @@ class Binning:
 
     def apply(self, histogram: Histogram) -> Histogram:
         """`histogram`, which must have the reference's bins, with the new ones."""
-        histogram.check_binning(self.reference)
+        histogram = self._shared.match(histogram)
         if self.is_unchanged:
             return histogram
         return replace(

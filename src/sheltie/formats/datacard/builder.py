@@ -10,15 +10,22 @@ import numpy as np
 from sheltie.errors import InputError
 from sheltie.formats.datacard.card import DATA, FROM_HISTOGRAM, POI, Card
 from sheltie.formats.datacard.declarations import Declarations
-from sheltie.formats.datacard.processes import Process, build_sample, list_processes
-from sheltie.formats.datacard.statistics import POISSON_RANGE, Template, with_statistics
+from sheltie.formats.datacard.lower_ends import lower_ends
+from sheltie.formats.datacard.processes import (
+    Process,
+    build_sample,
+    list_processes,
+    with_floor_applied,
+)
+from sheltie.formats.datacard.statistics import Template, with_statistics
 from sheltie.formats.datacard.templates import find_templates
 from sheltie.formats.files import naming
-from sheltie.formats.root import Histogram, RootFiles
+from sheltie.formats.root import Histogram, RootFiles, SharedBins
 from sheltie.lists import listed
-from sheltie.model import Channel, Model, NormFactor, Sample, Setting, ShapeSys
+from sheltie.model import Channel, Model, NormFactor, Sample
 from sheltie.model.channels import modifiers_in
 from sheltie.model.modifiers import BinErrors
+from sheltie.model.resolve import UNBOUNDED
 from sheltie.model.validation import check_channels
 
 
@@ -44,17 +51,18 @@ def build_model(cards: Sequence[Card], mass: str | None) -> Model:
     if idle := [name for name in declarations.settings if name not in used and name != POI]:
         notes.append(f"Parameters that change no yield are left out: {listed(idle)}.")
     settings = [setting for name, setting in declarations.settings.items() if name in used]
-    settings += [
-        Setting(m.name, bounds=POISSON_RANGE) for m in modifiers if isinstance(m, ShapeSys)
-    ]
+    if mass is not None and not any(card.needs_mass for card in cards):
+        notes.append("The mass has no effect: no shapes line has $MASS.")
     with naming(", ".join(str(card.path) for card in cards)):
-        return Model(
+        model = Model(
             channels,
             poi=POI if POI in used else None,
             settings=settings,
             notes=notes,
             groups=groups,
         )
+        unbounded = [setting.name for setting in settings if setting.bounds == UNBOUNDED]
+        return model.with_settings(lower_ends(model, unbounded)) if unbounded else model
 
 
 def _prefixes(cards: Sequence[Card], notes: list[str]) -> list[str]:
@@ -89,7 +97,8 @@ class ChannelBuilder:
         """The channel that the card calls `name`, and the model `label`."""
         data = self._data(name)
         self._note_repeats(processes)
-        built = [entry for process in processes if (entry := self._template(process, data))]
+        bins = SharedBins(data) if data else None
+        built = [entry for process in processes if (entry := self._template(process, bins))]
         if not built:
             raise self.card.rate_place.error(f"no process has a yield in channel '{name}'")
         samples = [template.sample for template in built]
@@ -124,28 +133,28 @@ class ChannelBuilder:
         self.notes.extend(data.data_notes)
         return data
 
-    def _template(self, process: Process, data: Histogram | None) -> Template | None:
+    def _template(self, process: Process, bins: SharedBins | None) -> Template | None:
         """The sample of `process` with its errors, or None if its histogram is empty."""
         column = process.column
         templates = find_templates(self.card, column.channel, column.process, self.files, self.mass)
-        if (templates is None) != (data is None):
+        if (templates is None) != (bins is None):
             raise process.place.error(
                 f"of {column} and the channel's data, one is a histogram and the other FAKE"
             )
-        if templates is None or data is None:
+        if templates is None or bins is None:
             sample = build_sample(process, None, None, self.declarations.formulas)
-            return Template(sample, 0 * sample.yields, 0.0)
+            return Template(with_floor_applied(sample), 0 * sample.yields, 0.0)
 
         nominal = templates.nominal()
         with naming(templates.shapes.place):
-            data.check_binning(nominal)
+            nominal = bins.match(nominal)
         if column.rate == FROM_HISTOGRAM and not nominal.values.any():
             self.notes.append(f"{nominal.name} is empty, so {column} is left out.")
             return None
         sample = build_sample(process, templates, nominal, self.declarations.formulas)
         self._note_rules(nominal, process)
         errors = nominal.errors * sample.yields.sum() / nominal.values.sum()
-        return Template(sample, errors, self._weight(process, sample))
+        return Template(with_floor_applied(sample), errors, self._weight(process, sample))
 
     def _note_repeats(self, processes: Sequence[Process]) -> None:
         for process in processes:
@@ -167,6 +176,8 @@ class ChannelBuilder:
         rules = {
             "Under- and overflow are left out": nominal.outside != 0,
             "Negative bins are set to zero, as in Combine": nominal.values.min() < 0,
+            "Bins are matched by label, where Combine goes by number": "labels"
+            in nominal.remarks(),
             "Without stored errors, autoMCStats takes √(content)": (
                 process.statistics is not None and not nominal.has_sumw2
             ),

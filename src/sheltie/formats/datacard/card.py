@@ -52,13 +52,17 @@ class Nuisance:
 
 @dataclass(frozen=True, slots=True)
 class RateParam:
-    """A factor on `columns`: a free parameter that starts at `value`, or a product of others."""
+    """A factor on `columns`: a free parameter that starts at `value`, or a product of others.
+
+    `pairs` are the (channel, process) that the line names, in Combine's order, columns or not.
+    """
 
     place: Place
     name: str
     columns: tuple[int, ...]
     value: float | Product
     bounds: tuple[float, float]
+    pairs: tuple[tuple[str, str], ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,3 +115,9 @@ class Card:
     def processes(self) -> dict[str, None]:
         """The names of all processes, in order."""
         return {column.process: None for column in self.columns}
+
+    @property
+    def needs_mass(self) -> bool:
+        """Whether a shapes line has ``$MASS``."""
+        patterns = (text for s in self.shapes.values() for text in (s.file, s.nominal, s.varied))
+        return any("$MASS" in pattern for pattern in patterns if pattern)

@@ -10,6 +10,7 @@ from sheltie.formats.formulas import Product
 from sheltie.formats.places import Place
 from sheltie.model import Gaussian, NormFactor, Poisson, Setting, Uniform
 from sheltie.model.names import suggest
+from sheltie.model.resolve import LEAST_FACTOR, UNBOUNDED
 
 FAMILIES = frozendict({"shape": "lnN", "shape?": "lnN"})  # kinds that may share a parameter
 
@@ -18,14 +19,14 @@ class Declarations:
     """The `settings` of all parameters, and the `formulas` in terms of those parameters."""
 
     def __init__(self, cards: Sequence[Card]) -> None:
-        self.settings = {POI: Setting(POI, init=1.0, bounds=(0.0, 20.0))}
+        self.settings = {POI: Setting(POI, init=1.0)}
         self.formulas: dict[str, Product] = {}
         self.notes: list[str] = []
         self._cards = cards
         self._first: dict[str, tuple[str, Place]] = {}
         for nuisance in (line for card in cards for line in card.nuisances):
             self._add_nuisance(nuisance)
-        for rate_param in (line for card in cards for line in card.rate_params):
+        for rate_param in (line for card in cards for line in _in_combines_order(card)):
             self._add_rate_param(rate_param)
         for param in (line for card in cards for line in card.params):
             self._add_param(param)
@@ -58,16 +59,14 @@ class Declarations:
         name, count = line.name, line.count
         first = self._declare(name, line.kind, line.place)
         if line.kind == "gmN":
-            bounds = (1e-10, count + 8 * math.sqrt(count) + 30)  # as Combine's, beyond 7σ
+            bounds = (LEAST_FACTOR, math.inf)
             setting = Setting(name, init=count + 1, bounds=bounds, constraint=Poisson(count, 1.0))
             if self.settings.setdefault(name, setting) != setting:
                 raise line.place.error(f"the gmN '{name}' has another N in {first}")
         elif line.kind == "lnU":
             self.settings[name] = Setting(name, bounds=(-1.0, 1.0), constraint=Uniform())
-        elif line.kind == "shape":
-            self.settings.setdefault(name, Setting(name, bounds=(-4.0, 4.0)))
         else:
-            self.settings[name] = Setting(name, bounds=(-7.0, 7.0))
+            self.settings[name] = Setting(name)
 
     def _add_rate_param(self, line: RateParam) -> None:
         name = line.name
@@ -81,7 +80,7 @@ class Declarations:
         if self.settings.setdefault(name, setting) != setting:
             self.notes.append(
                 f"The rateParam '{name}' is declared with different values or ranges. "
-                f"As in Combine the first counts ({first})."
+                f"As in Combine the one in {first} counts."
             )
 
     def _add_param(self, line: Param) -> None:
@@ -92,9 +91,10 @@ class Declarations:
         constraint = Gaussian(line.mean, line.sigma)
         if name in self.settings and self.settings[name].constraint not in (None, constraint):
             raise line.place.error(f"'{name}' already has a param line with other values")
-        self.settings[name] = Setting(
-            name, init=line.mean, bounds=line.bounds, constraint=constraint
-        )
+        earlier = self.settings[name].bounds if name in self.settings else None
+        low, high = earlier if earlier and line.bounds == UNBOUNDED else line.bounds
+        init = min(max(line.mean, low), high)
+        self.settings[name] = Setting(name, init=init, bounds=(low, high), constraint=constraint)
 
     def _expand_formulas(self) -> None:
         graph = {name: formula.powers for name, formula in self.formulas.items()}
@@ -116,3 +116,10 @@ class Declarations:
             for argument, power in self.formulas[name].powers.items():
                 if power < 0 and (argument == POI or not self.settings[argument].init):
                     raise place.error(f"the formula divides by '{argument}', which can be 0")
+
+
+def _in_combines_order(card: Card) -> list[RateParam]:
+    """Combine goes through the (channel, process) pairs as any rateParam first named them."""
+    pairs = dict.fromkeys(pair for line in card.rate_params for pair in line.pairs)
+    ranks = {pair: rank for rank, pair in enumerate(pairs)}
+    return sorted(card.rate_params, key=lambda line: min(ranks[pair] for pair in line.pairs))

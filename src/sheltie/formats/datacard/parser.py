@@ -1,6 +1,5 @@
 """From a datacard's text to a `Card`. This module reads the lines below the rates."""
 
-import math
 import re
 from collections.abc import Callable, Collection
 from fnmatch import fnmatchcase
@@ -16,13 +15,13 @@ from sheltie.formats.formulas import Product, parse_product
 from sheltie.formats.places import Place
 from sheltie.formats.signals import number_or_none
 from sheltie.model.names import suggest
+from sheltie.model.resolve import UNBOUNDED
 
 # Kinds of line that Combine has and that are not read, besides its other morphs (shape...).
 UNSUPPORTED = {
     *("gmm", "trg", "unif", "dfd", "dfd2", "constr", "flatparam", "extarg", "discrete", "edit")
 }
 ENTRY = re.compile(r"[-+./\deE]+")
-UNBOUNDED = (-math.inf, math.inf)
 
 
 def parse_card(text: str, path: Path) -> Card:
@@ -86,7 +85,8 @@ def _read_rate_param(card: Card, line: Line) -> None:
     line.expect(5, None, form)
     place, (_, _, channel, process, first, *rest) = line.place, line.words
     channels = _matching(channel, card.indices, place)
-    wanted = set(_matching(process, card.processes, place))
+    processes = _matching(process, card.processes, place)
+    pairs, wanted = tuple((c, p) for p in processes for c in channels), set(processes)
     # As in Combine, the channel and the process must exist, but need not meet.
     columns = tuple(i for c in channels for name, i in card.indices[c].items() if name in wanted)
     if ".root:" in first:
@@ -103,7 +103,7 @@ def _read_rate_param(card: Card, line: Line) -> None:
     else:
         value = place.number(first, "the initial value")
         bounds = _bounds(rest, value, place) if rest else UNBOUNDED
-    card.rate_params.append(RateParam(place, _parameter_name(line), columns, value, bounds))
+    card.rate_params.append(RateParam(place, _parameter_name(line), columns, value, bounds, pairs))
 
 
 def _read_param(card: Card, line: Line) -> None:
@@ -115,7 +115,7 @@ def _read_param(card: Card, line: Line) -> None:
         raise place.error(f"a param with an asymmetric width ({width}) is not supported")
     if (sigma := sides[-1]) <= 0:
         raise place.error(f"the width must be positive, not {width}")
-    bounds = _bounds(rest, mean, place) if rest else (mean - 4 * sigma, mean + 4 * sigma)
+    bounds = _bounds(rest, mean, place) if rest else UNBOUNDED
     card.params.append(Param(place, _parameter_name(line), mean, sigma, bounds))
 
 

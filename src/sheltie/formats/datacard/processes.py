@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -22,6 +21,7 @@ from sheltie.formats.formulas import Product, parameter
 from sheltie.formats.places import Place
 from sheltie.formats.root import Histogram
 from sheltie.model import Array, HistoSys, Modifier, NormSys, Sample
+from sheltie.model.channels import Floor
 
 Entry = float | tuple[float, float]
 NEGLIGIBLE_RATE_CHANGE = 1e-3  # Combine drops a shape's rate factor below this
@@ -103,12 +103,22 @@ def build_sample(
         for name, (down, up) in ratios.items()
         if not down == up == 1
     ]
-    floor: Literal["none", "zero", "renormalise"] = "none"
-    if shifts or shape.min() < 0:
-        floor = "renormalise" if process.statistics is None else "zero"
+    floor: Floor = "renormalise" if process.statistics is None else "zero"
     with naming(process.rate_params[0].place if process.rate_params else process.place):
         modifiers: list[Modifier] = [*factors.modifiers(), *rates, *shifts]
     return Sample(process.column.process, total * shape, modifiers, floor=floor)
+
+
+def with_floor_applied(sample: Sample) -> Sample:
+    """`sample` with its negative bins set to zero once and for all, if no morph can lift them."""
+    if any(isinstance(modifier, HistoSys) for modifier in sample.modifiers):
+        return sample
+    yields = sample.yields
+    if yields.min() < 0 < yields.sum():
+        yields = np.maximum(yields, 0)
+        if sample.floor == "renormalise":
+            yields *= sample.yields.sum() / yields.sum()
+    return replace(sample, yields=yields, floor="morph")
 
 
 def _normalisation(
@@ -171,9 +181,8 @@ def _morph(
         raise line.place.error(f"a shape needs histograms, but {column} has none")
     if isinstance(entry, tuple):
         raise line.place.error(f"{column} has templates, so its entry cannot be asymmetric")
-    up, down = (templates.variation(line.name, side) for side in ("Up", "Down"))
+    up, down = (templates.variation(line.name, side).like(nominal) for side in ("Up", "Down"))
     for varied in (up, down):
-        nominal.check_binning(varied)
         if (integral := varied.values.sum()) <= 0:
             raise line.place.error(f"{varied.name} holds {integral:g} events; it must be positive")
         if entry * abs(math.log(integral / nominal.values.sum())) > 100:

@@ -7,9 +7,6 @@ import numpy as np
 
 from sheltie.model import Array, Modifier, Sample, ShapeSys, StatShift
 
-# Combine lets a Poisson factor move by 7σ, which for one simulated event is up to 31.
-POISSON_RANGE = (1e-10, 31.0)
-
 
 @dataclass(frozen=True, slots=True)
 class Template:

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from sheltie.formats.files import naming
 from sheltie.formats.histfactory_xml.channels import ChannelReader
-from sheltie.formats.histfactory_xml.elements import read_xml
+from sheltie.formats.histfactory_xml.elements import Element, read_xml
 from sheltie.formats.histfactory_xml.measurement import Measurement
 from sheltie.formats.histfactory_xml.paths import Finder
 from sheltie.formats.interpolation import interpolation_codes
 from sheltie.formats.root import RootFiles
-from sheltie.model import Channel, Model
+from sheltie.model import Model
 
 
 def read_histfactory_xml(
@@ -25,14 +25,17 @@ def read_histfactory_xml(
     notes: list[str] = []
     chosen = Measurement(top, measurement, notes)
     finder = Finder(path, notes)
-    channels: dict[str, Channel] = {}
+    elements: dict[str, Element] = {}
+    for entry in top.all("Input"):
+        element = read_xml(finder.find(entry.text.strip(), entry.place), "Channel")
+        if elements.setdefault(element.word("Name"), element) is not element:
+            raise entry.place.error(f"a second channel is called '{element.word('Name')}'")
     with RootFiles(like_root=True) as files:
         reader = ChannelReader(chosen, interpolation_codes(interpolation), finder, files, notes)
-        for entry in top.all("Input"):
-            channel = reader.read(read_xml(finder.find(entry.text.strip(), entry.place), "Channel"))
-            if channels.setdefault(channel.name, channel) is not channel:
-                raise entry.place.error(f"a second channel is called '{channel.name}'")
+        # ROOT joins the channels by name, so the first of those declares what they share.
+        by_name = {name: reader.read(elements[name]) for name in sorted(elements)}
         notes += files.notes
-    settings = chosen.settings(list(channels.values()))
+    channels = [by_name[name] for name in elements]
+    settings = chosen.settings(channels)
     with naming(path):
-        return Model(list(channels.values()), poi=chosen.poi, settings=settings, notes=notes)
+        return Model(channels, poi=chosen.poi, settings=settings, notes=notes)

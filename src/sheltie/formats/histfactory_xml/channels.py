@@ -1,7 +1,7 @@
 """A channel's file: its data, samples and systematics."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -11,7 +11,7 @@ from sheltie.formats.formulas import Product
 from sheltie.formats.histfactory_xml.elements import Element
 from sheltie.formats.histfactory_xml.measurement import LUMI, Measurement
 from sheltie.formats.histfactory_xml.paths import Finder
-from sheltie.formats.root import Histogram, RootFiles
+from sheltie.formats.root import Histogram, RootFiles, SharedBins
 from sheltie.model import (
     Array,
     Channel,
@@ -39,11 +39,11 @@ CONSTRAINTS: frozendict[str, Constraint] = frozendict(
 
 @dataclass(frozen=True, slots=True)
 class Scope:
-    """What a tag inherits: a file, a folder in it, and a histogram whose binning it must have."""
+    """What a tag inherits: a file, a folder in it, and the bins of the data or of its sample."""
 
     file: str | None = None
     folder: str = ""
-    binning: Histogram | None = None
+    binning: SharedBins | None = None
 
     def within(self, element: Element, side: str = "") -> Scope:
         """With the attributes of `element`; those of a HistoSys end in their `side`."""
@@ -65,7 +65,7 @@ class ChannelReader:
     def read(self, element: Element) -> Channel:
         name, scope = element.word("Name"), Scope().within(element)
         data = self._data(element, scope)
-        scope = Scope(scope.file, scope.folder, data)
+        scope = Scope(scope.file, scope.folder, SharedBins(data))
         config = element.at_most_one("StatErrorConfig") or Element("", {}, element.place)
         statistics = StatError(
             f"gamma_stat_{name}",
@@ -76,7 +76,7 @@ class ChannelReader:
         channel = Channel(name, samples, data.values, edges=data.edges)
         with naming(element.place.path):
             check_channels([channel])
-        self._declare_bins(channel, config.number("RelErrorThreshold", "0.05"))
+        self._fix_small_errors(channel, config.number("RelErrorThreshold", "0.05"))
         return channel
 
     def _data(self, channel: Element, scope: Scope) -> Histogram:
@@ -96,19 +96,20 @@ class ChannelReader:
         key = f"{scope.folder.strip()}/{element.word(f'HistoName{side}')}".lstrip("/")
         with naming(element.place):
             histogram = self.files[path].histogram(key)
-            if scope.binning:
-                scope.binning.check_binning(histogram)
-        return histogram
+            return scope.binning.match(histogram) if scope.binning else histogram
 
     def _sample(self, element: Element, scope: Scope, statistics: StatError) -> Sample:
         nominal = self._histogram(element, scope)
         self.notes.extend(nominal.notes)
         factors = self._factors(element)
-        scale = self.measurement.lumi * factors.constant
+        scope = replace(scope, binning=SharedBins(nominal))
+        follows_lumi = element.flag("NormalizeByTheory", "True")
+        lumi = self.measurement.constant_lumi if follows_lumi else self.measurement.lumi
+        scale = lumi * factors.constant
         yields = scale * nominal.values
         with naming(element.place):
             modifiers: list[Modifier] = [*factors.modifiers()]
-        if element.flag("NormalizeByTheory", "True") and self.measurement.lumi_error:
+        if follows_lumi and self.measurement.lumi_error:
             modifiers.append(Lumi(self.measurement.lumi_error, name=LUMI))
 
         for child in element.all("OverallSys"):
@@ -151,20 +152,18 @@ class ChannelReader:
 
     def _shape_factor(self, element: Element) -> ShapeFactor:
         name = f"gamma_{element.word('Name')}"
-        setting = Setting(name, bounds=(0.0, 1000.0), fixed=element.flag("Const", "False"))
+        setting = Setting(name, fixed=element.flag("Const", "False"))
         self.measurement.declared.setdefault(name, setting)
         return ShapeFactor(name)
 
-    def _declare_bins(self, channel: Channel, threshold: float) -> None:
-        """ROOT lets a factor of relative width σ reach 1 + 5σ, and fixes it below the threshold."""
+    def _fix_small_errors(self, channel: Channel, threshold: float) -> None:
+        """Fix the template statistics of bins whose relative error is below the `threshold`."""
         for name, total, errors in yields_and_errors(channel):
-            is_statistics = name == f"gamma_stat_{channel.name}"
+            if name != f"gamma_stat_{channel.name}":
+                continue
             for b in np.flatnonzero((errors > 0) & (total != 0)):
-                sigma = float(errors[b] / abs(total[b]))
-                is_fixed = is_statistics and bool(sigma < threshold or total[b] < 0)
-                setting = Setting(f"{name}[{b}]", bounds=(1e-10, 1 + 5 * sigma), fixed=is_fixed)
-                self.measurement.declared[setting.name] = setting
-                if is_fixed:
+                if errors[b] / total[b] < threshold:
+                    self.measurement.declared[f"{name}[{b}]"] = Setting(f"{name}[{b}]", fixed=True)
                     self.notes.append(
                         f"Template statistics below the RelErrorThreshold of {threshold:g} are "
                         "fixed, as in ROOT; pyhf differs and fits them."

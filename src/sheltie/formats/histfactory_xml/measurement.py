@@ -28,6 +28,7 @@ class Measurement:
         self.lumi_error = element.number("LumiRelErr", "0.1")
         if self.lumi <= 0 or self.lumi_error < 0:
             raise element.place.error("Lumi must be positive, and LumiRelErr not negative")
+        self.constant_lumi = self._constant_lumi()
         self.declared: dict[str, Setting] = {}
         self._functions: dict[str, Product] = {}
         for function in top.all("Function"):
@@ -58,20 +59,34 @@ class Measurement:
 
     def settings(self, channels: Sequence[Channel]) -> list[Setting]:
         """The declared settings, and then the measurement's own."""
-        names: set[str] = set()
+        names: set[str] = set()  # of ROOT's parameters: a per-bin modifier has only its bins
+        per_bin: set[str] = set()
         for channel in channels:
-            modifiers = {m.name: m for m in modifiers_in([channel])}
-            names.update(modifiers)
-            for name, modifier in modifiers.items():
+            for name, modifier in {m.name: m for m in modifiers_in([channel])}.items():
                 if isinstance(modifier, BinErrors | ShapeFactor):
+                    per_bin.add(name)
                     names.update(f"{name}[{b}]" for b in range(channel.n_bins))
+                else:
+                    names.add(name)
         own = [*self._param_settings(), *self._constraint_terms()]
-        if absent := {s.name: None for s in own if s.name not in names and s.name != LUMI}:
+        if absent := [s.name for s in own if s.name not in names and s.name != LUMI]:
+            hints = [f" Name each bin, as in {name}_bin_0." for name in absent if name in per_bin]
             self._notes.append(
-                f"The measurement names parameters that the model lacks: {', '.join(absent)}. "
-                "As in ROOT they are passed over."
+                "The measurement names parameters that the model lacks: "
+                f"{', '.join(dict.fromkeys(absent))}. As in ROOT they are passed over."
+                + "".join(hints[:1])
             )
-        return [setting for setting in [*self.declared.values(), *own] if setting.name in names]
+        declared = [s for s in self.declared.values() if s.name in names or s.name in per_bin]
+        return [*declared, *(setting for setting in own if setting.name in names)]
+
+    def _constant_lumi(self) -> float:
+        """The part of Lumi that goes into the yields: without an error, all of its set value."""
+        values = [s.init for s in self._param_settings() if s.name == LUMI and s.init is not None]
+        if self.lumi_error or not values:
+            return self.lumi
+        if values[-1] <= 0:
+            raise self._element.place.error("the Val of Lumi must be positive")
+        return self.lumi * values[-1]
 
     def _choose(self, top: Element, name: str | None) -> Element:
         measurements: dict[str, Element] = {}
@@ -100,7 +115,7 @@ class Measurement:
         if self.declared.setdefault(setting.name, setting) != setting:
             self._notes.append(
                 f"'{setting.name}' is declared with different values or ranges. "
-                "As in ROOT the first counts."
+                "As in ROOT the first counts, with the channels sorted by name."
             )
 
     def _add_function(self, element: Element) -> None:
