@@ -1,5 +1,6 @@
 """A model's likelihood, for Python: yields, deviances and derivatives at many points at once."""
 
+import copy
 import math
 import threading
 from functools import cached_property
@@ -63,6 +64,12 @@ class Likelihood:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _per_thread=threading.local())
 
+    def with_tables(self, **changes: Any) -> Likelihood:
+        """A cheap copy in which some of the tables have other numbers, in the same shapes."""
+        other = copy.copy(self)
+        other.tables, other._per_thread = self.tables._replace(**changes), self._per_thread
+        return other
+
     @property
     def scratch(self) -> tuple[State, Search, Metric]:
         """This thread's working memory."""
@@ -97,6 +104,11 @@ class Likelihood:
         """
         return self._evaluate(YIELDS, "by_rate", self._cell_columns, self.observed, points)
 
+    def templates(self, point: Array) -> Array:
+        """Each cell after its morphs and its floor, in the tables' order; 0 if it has neither."""
+        in_place = np.arange(len(self.tables.nominal), dtype=np.uint32)
+        return self._evaluate(YIELDS, "template", in_place, self.observed, point)
+
     def expected(self, points: Array) -> Array:
         """The mean data set: floored yields (zero in dropped bins), then auxiliary data."""
         yields = self.yields(points)
@@ -120,13 +132,18 @@ class Likelihood:
         empty.rows[:], empty.local[:] = own.rows["lanes"][..., 0], own.local["lanes"][..., 0]
         return empty
 
+    def slopes(self, point: Array) -> tuple[Array, Array]:
+        """∂ν/∂θ in the tables' order: [bin, shared parameter], and each local one's in its bin."""
+        metric = self.linearised(point)
+        rows = metric.rows if len(metric.weight) <= self.tables.n_shared else metric.rows.T
+        return rows[: self.n_bins], metric.local
+
     def jacobian(self, point: Array) -> Array:
         """∂ν/∂θ as [bin, parameter], with zeros for the parameters that are not fitted."""
-        t, slopes = self.tables, self.linearised(point)
+        t, (shared, local) = self.tables, self.slopes(point)
         jacobian = np.zeros((self.n_bins, len(self.nominal)))
-        rows = slopes.rows if len(slopes.weight) <= t.n_shared else slopes.rows.T
-        jacobian[:, : t.n_shared] = rows[: self.n_bins]
-        jacobian[t.local_bins, range(t.n_shared, t.n_fitted)] = slopes.local
+        jacobian[:, : t.n_shared] = shared
+        jacobian[t.local_bins, range(t.n_shared, t.n_fitted)] = local
         return jacobian[:, self.position]
 
     def column_information(self, point: Array, least_count: float) -> Array:
@@ -135,14 +152,6 @@ class Likelihood:
             self.is_count, np.abs(self.expected(point)) + least_count, self.width**2
         )
         return np.concatenate([self.tables.exposure, self._tau]) ** 2 / variance
-
-    def information(self, point: Array) -> Array:
-        """The expected information ⟨∂²D/∂θ∂θ⟩/2 at `point`, as [parameter, parameter]."""
-        jacobian, weights = self.jacobian(point), self.column_information(point, 1e-12)
-        weights[: self.n_bins][self.yields(point) < 0] = 0
-        information = (jacobian.T * weights[: self.n_bins]) @ jacobian
-        information[self.constrained, self.constrained] += weights[self.n_bins :]
-        return information
 
     def _evaluate(self, goal: int, name: str, columns: Array, data: Array, points: Array) -> Array:
         """The array `name` of the `State`, for each data set and point, in the given columns."""

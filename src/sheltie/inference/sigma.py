@@ -2,10 +2,9 @@
 
 import math
 
-import numpy as np
-
 from sheltie.errors import InputError
 from sheltie.inference.analysis import Analysis
+from sheltie.inference.diagnostics.information import Information
 from sheltie.inference.methods import Asymptotic, EnsembleName
 from sheltie.model import Model
 from sheltie.results.hypotheses import Sigma
@@ -24,17 +23,15 @@ def sigma(
         raise InputError(f"mu and true_mu must be different numbers, not {mu} and {true_mu}")
     analysis = Analysis(model, Asymptotic(ensemble=ensemble))
     tested, true = analysis.asimov(true_mu).at([mu, true_mu]).deviance
-    likelihood, fitted = analysis.likelihood, analysis.likelihood.fitted
     # On an Asimov set the second derivatives at the true point are the expected information.
-    information = likelihood.information(analysis.hypotheses([true_mu])[0])[np.ix_(fitted, fitted)]
-    scale = np.sqrt(np.diag(information)) + 1e-150
-    poi = int(np.searchsorted(fitted, analysis.statistic.poi))
-    scaled = information / np.outer(scale, scale) + 1e-14 * np.eye(len(fitted))
-    variance = np.linalg.solve(scaled, np.eye(1, len(fitted), poi)[0])[poi] / scale[poi] ** 2
+    information = Information(analysis.likelihood, analysis.hypotheses([true_mu])[0])
+    is_informed, poi = information.diagonal > 0, analysis.statistic.poi
+    covariance, is_degenerate = information.invert(is_informed)
+    is_measured = is_informed[poi] and not is_degenerate[poi]
     return Sigma(
         digest=model.digest,
         settings={"poi": model.poi, "ensemble": ensemble, "mu": mu, "true_mu": true_mu},
         notes=tuple(model.notes),
         asimov=abs(mu - true_mu) / math.sqrt(max(tested - true, 1e-300)),
-        curvature=math.sqrt(variance),
+        curvature=float(covariance.errors[poi]) if is_measured else math.inf,
     )

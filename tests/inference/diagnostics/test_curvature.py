@@ -1,6 +1,7 @@
 """Errors and covariances, against closed forms and dense matrices."""
 
 import json
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ import sheltie
 from sheltie import (
     Channel,
     HistoSys,
+    Lumi,
     Model,
     NormFactor,
     NormSys,
@@ -23,10 +25,20 @@ from sheltie import (
     StatShift,
 )
 from sheltie.engine import Likelihood
+from sheltie.inference.diagnostics import curvature, subspace
+from sheltie.results.fits import Interval
 
 
 def has_note(result, words):
     return any(words in note for note in result.notes)
+
+
+def dense_information(likelihood, point):
+    """Σ (∂ν/∂θ)(∂ν/∂θ)ᵀ / variance, over the columns of a data set."""
+    steps = 1e-6 * np.eye(len(point))
+    slopes = (likelihood.expected(point + steps) - likelihood.expected(point - steps)) / 2e-6
+    variances = np.where(likelihood.is_count, likelihood.expected(point), likelihood.width**2)
+    return slopes / variances @ slopes.T
 
 
 @given(
@@ -55,7 +67,7 @@ def test_both_covariances_are_the_inverses_of_dense_matrices(scale):
     steps = 1e-6 * np.eye(len(point))[indices]
     above, below = (likelihood.gradient(likelihood.observed, point + s) for s in (steps, -steps))
     hessian = (above - below)[:, indices] / 4e-6
-    information = likelihood.information(point)[np.ix_(indices, indices)]
+    information = dense_information(likelihood, point)[np.ix_(indices, indices)]
     errors = np.array([result.parameters[k].error for k in indices])
     for found, matrix in (
         (result.covariance.curvature, hessian),
@@ -89,7 +101,9 @@ def test_a_parameter_without_effect_has_its_range_for_an_interval():
         Sample("signal", [10.0], [NormFactor("mu")]),
         Sample("nothing", [0.0], [NormFactor("idle")]),
     ]
-    result = sheltie.fit(Model([Channel("sr", samples, [25])], poi="mu"))
+    model = Model([Channel("sr", samples, [25])], poi="mu")
+    assert sheltie.fit(model)["idle"].interval == Interval(0, None, (True, True))
+    result = sheltie.fit(model.with_settings([Setting("idle", bounds=(0, 10))]))
     assert result["mu"].error == pytest.approx(0.5)
     idle = result["idle"]
     assert (idle.status, idle.interval.lower, idle.interval.upper) == ("undetermined", 0, 10)
@@ -178,6 +192,124 @@ def test_thousands_of_per_bin_parameters():
     assert result.goodness_of_fit.ndof == n_bins - 1
     assert has_note(result, "only 50 have impacts")
     assert len(str(result).splitlines()) < 70
+
+
+def many_systematics(n, n_bins=6, n_samples=2):
+    """Samples with `n` nuisance parameters between them, and data that pull on all."""
+    rng, size = np.random.default_rng(2), 0.2 / n**0.5
+    nominal = np.linspace(400, 100, n_bins) / n_samples
+
+    def systematic(k):
+        up, down = size * rng.normal(size=(2, n_bins))
+        if k % 3:
+            return HistoSys(f"p{k}", nominal * (1 + up), nominal * (1 - up + down / 3))
+        return NormSys(f"p{k}", 1 + up[0], 1 - down[0])
+
+    samples = [Sample("signal", np.linspace(0, 40, n_bins), [NormFactor("mu")])]
+    for s in range(n_samples):
+        own = [systematic(k) for k in range(s, n, n_samples)]
+        stat = [StatError("mc", nominal / 30), StatShift("shift", nominal / 40)][s % 2]
+        samples.append(Sample(f"b{s}", nominal, [*own, stat, Lumi(0.02)]))
+    data = n_samples * nominal * (1 + 0.15 * rng.normal(size=n_bins))
+    return Model([Channel("sr", samples, data)], poi="mu")
+
+
+def both_ways(model, monkeypatch):
+    """The fit with dense matrices, and with the parameters reduced to what the bins measure."""
+    dense = sheltie.fit(model, impacts=(), scan=())
+    monkeypatch.setattr(subspace, "MOST_DENSE", 10)
+    return dense, sheltie.fit(model, impacts=(), scan=())
+
+
+def test_far_more_parameters_than_bins_give_the_dense_result(monkeypatch):
+    dense, reduced = both_ways(many_systematics(90), monkeypatch)
+    assert (
+        np.abs(np.subtract(dense.covariance.curvature, dense.covariance.information)).max() > 0.01
+    )
+    for matrix in ("curvature", "information"):
+        found, right = (np.array(getattr(f.covariance, matrix)) for f in (reduced, dense))
+        assert found == pytest.approx(right, abs=1e-7)
+    assert [p.error for p in reduced.parameters] == pytest.approx(
+        [p.error for p in dense.parameters], rel=1e-7
+    )
+    for name, sample in dense.channels[0].postfit.samples.items():
+        assert reduced.channels[0].postfit.samples[name].errors == pytest.approx(sample.errors)
+    assert reduced.goodness_of_fit == dense.goodness_of_fit
+    assert reduced.notes == dense.notes
+
+
+def test_a_curvature_of_too_high_a_rank_is_completed_by_the_constraints(monkeypatch):
+    monkeypatch.setattr(curvature, "MOST_DIRECTIONS", 0)
+    dense, reduced = both_ways(many_systematics(120, n_samples=40), monkeypatch)
+    assert has_note(reduced, "the constraints stand in") and not has_note(dense, "stand in")
+    assert reduced["mu"].error == pytest.approx(dense["mu"].error, rel=1e-3)
+    assert reduced["mu"].expected_error == pytest.approx(dense["mu"].expected_error)
+
+
+def test_far_more_free_factors_than_bins_leave_the_signal_determined(monkeypatch):
+    factors = [NormFactor(f"k{k}") for k in range(30)]
+    shape = ([0, 4, 9], [50, 40, 20], [60, 45, 30])
+    once = sheltie.fit(counting(*shape, factors[0]))
+    _, reduced = both_ways(counting(*shape, *factors), monkeypatch)
+    assert [p.status for p in reduced.parameters].count("undetermined") == 30
+    assert reduced["mu"].error == pytest.approx(once["mu"].error, rel=1e-4)
+    assert reduced.goodness_of_fit.ndof == 1
+
+
+def test_thousands_of_shared_parameters_need_no_square_matrix():
+    n, rng = 4000, np.random.default_rng(3)
+    signal, background = np.linspace(0, 30, 5), np.full(5, 200.0)
+    shifts = 0.2 * rng.normal(size=(n, 5))
+    shapes = [HistoSys(f"p{k}", background + d, background - d) for k, d in enumerate(shifts)]
+    model = counting(signal, background, signal + background, *shapes)
+    sheltie.fit(counting(1, 1, 1))  # compiling is not what is measured
+    tracemalloc.start()
+    result, width = sheltie.fit(model, impacts=(), scan=()), sheltie.sigma(model, mu=0, true_mu=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * n**2 / 2
+    variance = np.diag(signal + background) + shifts.T @ shifts
+    error = (signal @ np.linalg.solve(variance, signal)) ** -0.5
+    assert (result["mu"].error, width.curvature) == pytest.approx((error, error), rel=1e-5)
+
+
+def test_a_minimum_on_a_samples_floor_has_the_error_of_the_upper_side():
+    # The fakes are 2 + 4θ. The deficit pushes them to zero, and the constraint holds them there.
+    fakes = Sample("fakes", [2.0], [HistoSys("fakes", [6.0], [-2.0])])
+    model = Model([Channel("cr", [Sample("top", [20.0]), fakes], [10])])
+    result = sheltie.fit(model, intervals="*")
+    theta = result["fakes"]
+    assert theta.value == pytest.approx(-0.5, abs=1e-4)
+    assert theta.error == pytest.approx((1 + 4**2 * 10 / 20**2) ** -0.5, rel=1e-3)
+    assert theta.expected_error == pytest.approx((1 + 4**2 / 20) ** -0.5, rel=1e-3)
+    assert theta.interval.lower == pytest.approx(-(1.25**0.5), abs=1e-3)
+    assert result.channels[0].postfit.total.sum_error == pytest.approx(4 * theta.error)
+    assert has_note(result, "floor at zero of 'fakes' in 'cr'")
+
+
+def test_a_sample_far_below_its_floor_has_no_error():
+    fakes = Sample("fakes", [2.0, 50.0], [HistoSys("fakes", [6.0, 60.0], [-2.0, 40.0])])
+    result = sheltie.fit(Model([Channel("cr", [Sample("top", [20.0, 0.0]), fakes], [20, 25])]))
+    assert result["fakes"].value < -1
+    assert result.channels[0].postfit.total.errors[0] == pytest.approx(0, abs=1e-6)
+    assert not has_note(result, "rests on the floor")
+
+
+@pytest.mark.parametrize("mu", [None, 0])
+def test_a_stated_range_that_binds_is_named(mu):
+    model = counting([5, 0], [50, 50], [70, 75], NormFactor("rate"))
+    assert not has_note(sheltie.fit(model, mu=mu), "range binds")
+    narrow = model.with_settings([Setting("rate", bounds=(0.5, 1.2))])
+    assert has_note(
+        sheltie.fit(narrow, mu=mu), "In a fit to data the stated range binds for 'rate'"
+    )
+
+
+def test_a_stated_range_that_binds_only_in_the_scan_is_named():
+    model = counting([20, 0], [50, 50], [70, 50], NormFactor("rate"))
+    result = sheltie.fit(model.with_settings([Setting("rate", bounds=(0.97, 1.03))]))
+    assert result["rate"].status == "fitted"
+    assert has_note(result, "at other values of μ the stated range binds for 'rate'")
 
 
 def test_the_declared_range_of_the_signal_never_caps_it():

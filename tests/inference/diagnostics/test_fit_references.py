@@ -6,6 +6,7 @@ import pytest
 from reference_configs import write_config
 
 import sheltie
+from sheltie import Setting
 
 MODELS = {
     "atlas-sbottom-A/BkgOnly.json": {"patch": "patch.sbottom_1300_205_60.json"},
@@ -24,6 +25,7 @@ MODELS = {
     "combine-paper-cards/datacard-4-abcd.txt": {},
     "combine-simple-shapes/simple-shapes-TH1.txt": {},
 }
+ON_FLOORS = "atlas-compressed/EWKinos_bkgonly_SR2lOnly.json"
 
 
 def load(corpus, name):
@@ -37,6 +39,8 @@ def load(corpus, name):
 @pytest.mark.parametrize("name", MODELS)
 def test_fits_agree_with_hesse_and_minos(corpus, name):
     model = load(corpus, name)
+    if name == ON_FLOORS:  # HESSE means nothing on a kink
+        model = model.with_floor("total")
     result, minuit = sheltie.fit(model, impacts=(), scan=()), sheltie.minuit(model)
     minuit.tol = 1e-4
     minuit.migrad()
@@ -54,6 +58,16 @@ def test_fits_agree_with_hesse_and_minos(corpus, name):
         assert sides == pytest.approx((minos.lower, minos.upper), abs=2e-3 * mu.error)
 
 
+def test_errors_on_the_floors_of_a_public_model_stay_near_the_intervals(corpus):
+    model = load(corpus, ON_FLOORS)
+    result = sheltie.fit(model, intervals="*zeroEstimate*", impacts=(), scan=())
+    assert any("rests on the floor" in note for note in result.notes)
+    ratios = [
+        2 * p.error / (p.interval.upper - p.interval.lower) for p in result.parameters if p.interval
+    ]
+    assert len(ratios) > 10 and min(ratios) > 0.7 and max(ratios) < 1.3
+
+
 def test_the_xml_of_an_atlas_model_gives_the_fit_of_root(corpus):
     folder = corpus / "xml-atlas-2L2J-DRInt"
     expected = json.loads((folder / "expected.json").read_text())["root_fit"]["parameters"]
@@ -68,12 +82,17 @@ def test_the_xml_of_an_atlas_model_gives_the_fit_of_root(corpus):
 
 def test_the_histograms_of_cabinetry_give_its_results(corpus, tmp_path):
     expected = json.loads((corpus / "cabinetry-tutorial" / "expected.json").read_text())
-    model = sheltie.load(write_config("cabinetry-tutorial", corpus, tmp_path))
+    model = sheltie.load(write_config("cabinetry-tutorial", corpus, tmp_path)).with_floor("total")
     mu, (value, error) = sheltie.fit(model)["Signal_norm"], expected["Signal_norm"]
     assert mu.value == pytest.approx(value, abs=1e-3)
     assert mu.error == pytest.approx(error, rel=0.02)
     # What is left of that difference comes from the bounds that cabinetry gives to Minuit.
-    minuit = sheltie.minuit(model)
+    pyhfs = [
+        Setting(p.name, bounds=(-5, 5) if p.init == 0 else (1e-10, 10))
+        for p in model.parameters
+        if p.has_penalty
+    ]
+    minuit = sheltie.minuit(model.with_settings(pyhfs))
     minuit.limits["Signal_norm"] = (0, 10)
     assert minuit.migrad().hesse().errors["Signal_norm"] == pytest.approx(error, rel=1e-3)
 

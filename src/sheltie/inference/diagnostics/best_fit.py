@@ -8,10 +8,13 @@ import numpy as np
 
 from sheltie.engine import Fitter, Likelihood, fit_with_restarts
 from sheltie.errors import ComputationError
+from sheltie.inference.diagnostics.floors import floored_bins
 from sheltie.inference.notes import notes_on_yields
+from sheltie.lists import quoted
 from sheltie.model import Array, Model, Setting
 from sheltie.model.model import require_model
-from sheltie.model.validation import NO_EVENTS
+
+ON_BOUND = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,13 +29,35 @@ class BestFit:
     def likelihood(self) -> Likelihood:
         return self.fitter.likelihood
 
+    def on_bounds(self, points: Array) -> Array:
+        """Whether each parameter is fitted, and is on a bound at some of `points`."""
+        distance = np.minimum(points - self.fitter.lower, self.fitter.upper - points)
+        is_fitted = np.isin(np.arange(len(self.point)), self.likelihood.fitted)
+        return is_fitted & np.atleast_2d(distance < ON_BOUND).any(axis=0)
+
+    def at_range_ends(self, points: Array) -> list[str]:
+        """The parameters that some of the fitted `points` have on a bound other than zero.
+
+        Only the input sets such a bound.
+        """
+        is_bound = self.on_bounds(np.where(np.abs(points) > ON_BOUND, points, np.nan))
+        return [self.likelihood.model.parameters[p].name for p in np.flatnonzero(is_bound)]
+
     @property
     def notes(self) -> list[str]:
-        """The model's notes, and those on blinding, negative yields and the range of μ."""
+        """The model's notes, and those on blinding, negative yields and ranges."""
         likelihood, model = self.likelihood, self.likelihood.model
         notes = [*model.notes, *notes_on_yields(likelihood, self.point[None])]
-        if model.blinded:
-            notes.append("The model is blinded: this is a fit to its Asimov data.")
+        if names := self.at_range_ends(self.point):
+            notes.append(
+                f"In a fit to data the stated range binds for {quoted(names)}, so the result "
+                "depends on that range."
+            )
+        if model.blinded and not model.stand_ins:
+            notes.append(
+                "The model is blinded: this is a fit to its Asimov data. Its errors are those to "
+                "be expected once the real data are fitted, and not those of a prediction."
+            )
         if likelihood.poi is None:
             return notes
         poi = model.parameters[likelihood.poi]
@@ -88,12 +113,6 @@ def best_fit_from(fitter: Fitter, start: Array, label: str = "the data") -> Best
     if (room := _room_on_plateau(likelihood, point)) is not None:
         point[likelihood.poi] += room
     return BestFit(fitter, point, float(fit.deviance[0]))
-
-
-def floored_bins(likelihood: Likelihood, point: Array) -> Array:
-    """Which bins of the likelihood have no events, and no positive yield at `point`."""
-    is_empty = likelihood.observed[: likelihood.n_bins] < NO_EVENTS
-    return is_empty & (likelihood.yields(point) < 1e-9) & (likelihood.tables.exposure > 0)
 
 
 def _room_on_plateau(likelihood: Likelihood, point: Array) -> float | None:

@@ -1,22 +1,24 @@
 """The verb for a fit with its diagnostics."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sheltie.blas import one_blas_thread
+from sheltie.engine.slopes import cell_slopes
 from sheltie.errors import InputError
 from sheltie.inference.diagnostics import estimates
 from sheltie.inference.diagnostics.best_fit import BestFit, best_fit, best_fit_from, holding
 from sheltie.inference.diagnostics.covariance import FactoredCovariance
-from sheltie.inference.diagnostics.curvature import curvature_at
+from sheltie.inference.diagnostics.curvature import Curvature, curvature_at
 from sheltie.inference.diagnostics.goodness import goodness_of_fit, notes_on_goodness, toy_tail
 from sheltie.inference.diagnostics.profiles import Profiler
 from sheltie.inference.diagnostics.remarks import notes_on_fit
 from sheltie.inference.diagnostics.yields import finite_numbers, predictions
 from sheltie.inference.methods import Asymptotic, Method, Toys, require_method
 from sheltie.inference.toy_run import Progress
+from sheltie.lists import quoted
 from sheltie.model import Array, Model, NormFactor
 from sheltie.model.model import require_model
 from sheltie.model.names import suggest
@@ -28,6 +30,14 @@ N_TOYS = 1000
 MOST_REFITS = 5
 MOST_INTERVALS = 50  # that are given without being asked for by name
 MOST_IMPACTS, MOST_PER_BIN_IMPACTS = 500, 50  # the same, in a large model
+
+
+class Fitted(NamedTuple):
+    """A fit at the lowest minimum found, with the `fields` of its record that need its profiles."""
+
+    profiler: Profiler
+    fields: dict[str, Any]
+    notes: list[str]
 
 
 @one_blas_thread()
@@ -42,6 +52,10 @@ def fit(
     progress: Progress | None = None,
 ) -> Fit:
     """Fit `model` to its data, with μ of either sign, and work out the diagnostics.
+
+    Channels that `blind` gave stand-in data are predicted, not fitted: parameters and yields come
+    from the other channels, with μ held at 0 unless `mu` is given. Only the error, the scan and the
+    impacts of a free μ use the stand-ins, and are those to be expected.
 
     Args:
         method: With `Toys`, the goodness of fit also gets a p-value from `n_toys` toys, by
@@ -62,28 +76,18 @@ def fit(
     if model.poi is None and mu is not None:
         raise InputError("the model has no signal, so there is no μ to hold")
     mu = None if mu is None else float(finite_numbers(mu, "mu", 1)[0])
-    fitted = model if mu is None or model.poi is None else holding(model, {model.poi: mu})
     wanted = (_select(model, intervals), _select(model, impacts), _checked_scan(scan))
-    if fitted.poi is None and any(given is not None and len(given) for given in wanted[1:]):
+    if (model.poi is None or mu is not None) and any(
+        given is not None and len(given) for given in wanted[1:]
+    ):
         reason = "the model has no signal" if mu is None else "μ is held"
         raise InputError(f"{reason}, so there is no scan of μ and no impact on it")
 
-    best = best_fit(fitted)
-    for refits in range(MOST_REFITS + 1):
-        profiler = Profiler(best, curvature_at(best))
-        profiled = _profile(profiler, *wanted)
-        if profiler.lower_point is None or refits == MOST_REFITS:
-            break
-        best = best_fit_from(best.fitter, profiler.lower_point)
-
-    covariance = estimates.covariance(profiler)
-    notes = [*best.notes, *notes_on_fit(profiler, profiled["parameters"], covariance, refits)]
-    n_impacts, n_nuisances = len(profiled["impacts"]), len(best.likelihood.fitted) - 1
-    if impacts is None and 0 < n_impacts < n_nuisances:
-        notes.append(
-            f"Of {n_nuisances:,} nuisance parameters only {n_impacts} have impacts, chosen by "
-            f"their correlation with '{model.poi}'. Name others, or '*', to get theirs."
-        )
+    if model.stand_ins:
+        profiler, fields, notes = _fit_open_channels(model, mu, *wanted)
+    else:
+        profiler, fields, notes = _fit(model, mu, *wanted)
+    best = profiler.best
     goodness, n_toys = None, toys and (toys.n_toys or N_TOYS)
     if not model.blinded:
         tail = (
@@ -104,10 +108,69 @@ def fit(
         poi=model.poi,
         blinded=model.blinded,
         goodness_of_fit=goodness,
-        channels=tuple(_channels(best, profiler.curvature.observed, model.poi)),
-        covariance=covariance,
-        **profiled,
+        channels=tuple(_channels(model, best, profiler.curvature)),
+        **fields,
     )
+
+
+def _fit(
+    model: Model,
+    mu: float | None,
+    intervals: Array | None,
+    impacts: Array | None,
+    mus: Array | None,
+) -> Fitted:
+    best = best_fit(model if mu is None or model.poi is None else holding(model, {model.poi: mu}))
+    for refits in range(MOST_REFITS + 1):
+        profiler = Profiler(best, curvature_at(best))
+        fields = _profile(profiler, intervals, impacts, mus)
+        if profiler.lower_point is None or refits == MOST_REFITS:
+            break
+        best = best_fit_from(best.fitter, profiler.lower_point)
+
+    covariance = estimates.covariance(profiler)
+    notes = [*best.notes, *notes_on_fit(profiler, fields["parameters"], covariance, refits)]
+    n_impacts, n_nuisances = len(fields["impacts"]), len(best.likelihood.fitted) - 1
+    if impacts is None and 0 < n_impacts < n_nuisances:
+        notes.append(
+            f"Of {n_nuisances:,} nuisance parameters only {n_impacts} have impacts, chosen by "
+            f"their correlation with '{model.poi}'. Name others, or '*', to get theirs."
+        )
+    return Fitted(profiler, fields | {"covariance": covariance}, notes)
+
+
+def _fit_open_channels(
+    model: Model,
+    mu: float | None,
+    intervals: Array | None,
+    impacts: Array | None,
+    mus: Array | None,
+) -> Fitted:
+    """The fit that leaves out the stand-in data, which are no measurement, but for a free μ."""
+    profiler, fields, notes = _fit(model.drop(model.stand_ins), mu or 0.0, intervals, None, None)
+    hidden = quoted(model.stand_ins)
+    notes.append(
+        f"The data of {hidden} are stand-ins, and no measurement. Parameters, yields and their "
+        "errors come from the other channels."
+    )
+    if unknown := [p.name for p in fields["parameters"] if p.status == "undetermined"]:
+        notes.append(
+            f"The other channels do not determine {quoted(unknown)}. Yields in {hidden} that "
+            "depend on them are no prediction, and have more uncertainty than is given."
+        )
+    if model.poi is None or mu is not None:
+        return Fitted(profiler, fields, notes)
+
+    expected, poi = _fit(model, None, np.zeros(0, int), impacts, mus), model.index(model.poi)
+    parameters = list(fields["parameters"])
+    parameters[poi] = expected.fields["parameters"][poi]
+    notes.append(
+        f"That fit is of the background alone. The value, error, scan and impacts of '{model.poi}' "
+        "are those expected, from a second fit that includes the stand-ins."
+    )
+    notes += [f"Second fit: {note}" for note in expected.notes if note not in notes]
+    of_signal = {key: expected.fields[key] for key in ("scan", "impacts")}
+    return Fitted(profiler, fields | of_signal | {"parameters": tuple(parameters)}, notes)
 
 
 def _profile(
@@ -148,14 +211,13 @@ def _most_correlated(profiler: Profiler, poi: int, nuisances: Array) -> Array:
     return np.append(ranked[~is_per_bin][:MOST_IMPACTS], ranked[is_per_bin][:MOST_PER_BIN_IMPACTS])
 
 
-def _channels(
-    best: BestFit, covariance: FactoredCovariance, poi: str | None
-) -> Iterator[ChannelYields]:
+def _channels(model: Model, best: BestFit, curvature: Curvature) -> Iterator[ChannelYields]:
     """Before the fit, parameters are independent, and free ones have no uncertainty."""
-    likelihood, model = best.likelihood, best.likelihood.model
+    likelihood, poi, covariance = best.likelihood, model.poi, curvature.observed
     prior = FactoredCovariance.diagonal(covariance.layout, estimates.Constraints.of(model).width)
-    before = predictions(likelihood, likelihood.nominal, prior)
-    after = predictions(likelihood, best.point, covariance)
+    nominal = likelihood.nominal
+    before = predictions(likelihood, nominal, cell_slopes(likelihood, nominal), prior)
+    after = predictions(likelihood, best.point, curvature.slopes, covariance)
     for channel, prefit, postfit in zip(model.channels, before, after, strict=True):
         yield ChannelYields(
             name=channel.name,

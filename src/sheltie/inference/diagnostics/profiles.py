@@ -46,6 +46,7 @@ class Profiler:
         self.is_large = t.n_fitted > MANY_PARAMETERS or n_bins * t.n_shared > MANY_SLOPES
         self.n_fits = self.n_failed = 0
         self.lower_point: Array | None = None
+        self.at_range_ends: set[str] = set()  # in any fit with μ held
         self._to_beat = best.deviance - CLEARLY_LOWER
 
     def at(self, held: Array, values: Array) -> Profiled:
@@ -106,6 +107,7 @@ class Profiler:
         self.n_fits += len(held)
         self.n_failed += int(np.sum(~fits.converged))
         self._watch_for_lower_minimum(fits)
+        self.at_range_ends.update(self.best.at_range_ends(fits.points[held == likelihood.poi]))
         slope = likelihood.gradient(data, fits.points)[each, held]
         mu = fits.points[:, likelihood.poi or 0]
         return np.array([fits.deviance - self.best.deviance, slope, mu])

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from sheltie.inference.diagnostics.best_fit import floored_bins
+from sheltie.inference.diagnostics.floors import floored_bins
 from sheltie.inference.diagnostics.profiles import Profiler
 from sheltie.lists import quoted
 from sheltie.results.fits import Covariance, FittedParameter
@@ -53,10 +53,27 @@ def notes_on_fit(
             "The errors leave out the empty bins whose fitted yield is zero, where the likelihood "
             "has a kink. Profile-likelihood intervals include them."
         )
+    if curvature.samples_on_floor.size:
+        samples = [(s.name, c.name) for c in best.likelihood.model.channels for s in c.samples]
+        resting = ["{}' in '{}".format(*samples[k]) for k in curvature.samples_on_floor]
+        yield (
+            f"The fit rests on the floor at zero of {quoted(resting)}, where the likelihood has a "
+            "kink. Errors come from the curvature above it; prefer profile-likelihood intervals."
+        )
+    if not curvature.is_complete:
+        yield (
+            "The model has very many samples and parameters for its bins. Along the directions in "
+            "which no bin's yield changes, the constraints stand in for the curvature."
+        )
     if (n_errors := int(curvature.has_error.sum())) > len(covariance.names):
         yield (
             f"The covariance matrices list {len(covariance.names):,} of {n_errors:,} parameters, "
             "and none that acts on one bin only. All errors take all parameters into account."
+        )
+    if names := sorted(profiler.at_range_ends - set(best.at_range_ends(best.point))):
+        yield (
+            f"In fits at other values of μ the stated range binds for {quoted(names)}, so the "
+            "interval or the scan of μ may depend on that range."
         )
     if profiler.n_failed:
         yield (

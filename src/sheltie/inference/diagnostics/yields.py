@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
+from scipy import sparse
 
 from sheltie.engine import Likelihood
 from sheltie.engine.likelihood import NO_YIELD
+from sheltie.engine.slopes import CellSlopes
 from sheltie.errors import InputError
 from sheltie.inference.diagnostics.covariance import FactoredCovariance
 from sheltie.model import Array, Model
@@ -13,7 +15,6 @@ from sheltie.model.model import require_model
 from sheltie.model.names import suggest
 from sheltie.results.fits import Prediction, Yields
 
-STEP = 1e-3  # standard deviations
 BATCH_NUMBERS = 1_000_000
 
 
@@ -62,45 +63,57 @@ def finite_numbers(value: object, what: str, count: int | None = None) -> Array:
 
 
 def predictions(
-    likelihood: Likelihood, point: Array, covariance: FactoredCovariance
+    likelihood: Likelihood, point: Array, slopes: CellSlopes, covariance: FactoredCovariance
 ) -> list[Prediction]:
     """For each channel its yields at `point`, with errors √(J C Jᵀ) by linear propagation."""
-    model = likelihood.model
-    central = [_with_total(cells) for cells in _by_channel(model, _cell_yields(likelihood, point))]
-    of_bins = [np.zeros(table.shape) for table in central]
-    of_sums = [np.zeros(len(table)) for table in central]
-    for directions, is_local in ((covariance.factor.T, False), (covariance.local_directions, True)):
-        for slopes in _slopes(likelihood, point, directions[directions.any(axis=1)]):
-            for c, cells in enumerate(_by_channel(model, slopes)):
-                table = _with_total(cells)
-                squares = np.sum(table**2, axis=0)
-                of_bins[c] += squares
-                # The bins of a local direction vary independently of each other.
-                of_sums[c] += squares.sum(axis=1) if is_local else np.sum(table.sum(axis=2) ** 2, 0)
+    channels = likelihood.model.channels
+    # A channel's table has a row for each sample and their total, and a column for each bin and
+    # their sum.
+    shapes = [(len(channel.samples), channel.n_bins) for channel in channels]
+    blocks = [sparse.kron(*map(_with_sum, shape), "coo") for shape in shapes]
+    to_tables = sparse.block_diag(blocks, "csr")
+    values = to_tables @ _cell_yields(likelihood, point)
+    errors = np.sqrt(np.maximum(_variances(to_tables, slopes, covariance), 0))
+    numbers = np.stack([values, np.where(errors < NO_YIELD, 0, errors)], axis=1)
+    stops = np.cumsum(np.prod(np.add(shapes, 1), axis=1))
 
     results = []
-    for channel, *numbers in zip(model.channels, central, of_bins, of_sums, strict=True):
+    for channel, table in zip(channels, np.split(numbers, stops[:-1]), strict=True):
         *samples, total = (
-            Yields(tuple(row.tolist()), tuple(np.sqrt(bins).tolist()), float(row.sum()), sum_**0.5)
-            for row, bins, sum_ in zip(*numbers[:2], numbers[2].tolist(), strict=True)
+            Yields(tuple(row[:-1]), tuple(error[:-1]), row[-1], error[-1])
+            for row, error in table.reshape(-1, channel.n_bins + 1, 2).mT.tolist()
         )
         names = [sample.name for sample in channel.samples]
         results.append(Prediction(dict(zip(names, samples, strict=True)), total))
     return results
 
 
+def _with_sum(n: int) -> sparse.coo_array:
+    """The matrix that repeats `n` numbers, and appends their sum."""
+    rows, columns = np.append(np.arange(n), np.full(n, n)), np.tile(np.arange(n), 2)
+    return sparse.coo_array((np.ones(2 * n), (rows, columns)))
+
+
+def _variances(sums: sparse.csr_array, slopes: CellSlopes, covariance: FactoredCovariance) -> Array:
+    """The variance of each of the `sums` [sum, cell]."""
+    by_rate, direct = sums @ slopes.by_rate, sums @ (slopes.by_shapes + slopes.by_links)
+
+    def along(directions: Array | sparse.csc_array) -> Array:
+        changes = by_rate @ (slopes.of_rates @ directions) + direct @ directions
+        return (changes**2).sum(axis=1)
+
+    widths, removed = covariance.rest
+    independent = sparse.diags_array(widths, format="csc")[:, widths > 0]
+    variances, size = along(covariance.sparse_roots), max(BATCH_NUMBERS // sums.shape[0], 8)
+    for sign, directions in ((1, independent), (-1, removed), (1, covariance.factor)):
+        for first in range(0, directions.shape[1], size):
+            variances += sign * along(directions[:, first : first + size])
+    return variances
+
+
 def _cell_yields(likelihood: Likelihood, points: Array) -> Array:
     cells = likelihood.cell_yields(points)
     return np.where(np.abs(cells) < NO_YIELD, 0.0, cells)
-
-
-def _slopes(likelihood: Likelihood, point: Array, directions: Array) -> Iterator[Array]:
-    """The change of the cells' yields along each direction, in batches [direction, cell]."""
-    size = max(BATCH_NUMBERS // len(likelihood.cells.bin), 8)
-    for first in range(0, len(directions), size):
-        steps = STEP * directions[first : first + size]
-        above, below = (_cell_yields(likelihood, point + side * steps) for side in (1, -1))
-        yield (above - below) / (2 * STEP)
 
 
 def _by_channel(model: Model, cells: Array) -> Iterator[Array]:
@@ -110,7 +123,3 @@ def _by_channel(model: Model, cells: Array) -> Iterator[Array]:
         shape = (len(channel.samples), channel.n_bins)
         yield cells[..., first : first + shape[0] * shape[1]].reshape(*cells.shape[:-1], *shape)
         first += shape[0] * shape[1]
-
-
-def _with_total(cells: Array) -> Array:
-    return np.concatenate([cells, cells.sum(axis=-2, keepdims=True)], axis=-2)

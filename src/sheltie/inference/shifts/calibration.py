@@ -23,7 +23,10 @@ TIE = 1e-4  # of 1 + χ²; above the noise of the fits
 N_HISTOGRAM_BINS = 30
 KEPT_NUMBERS = 1_000_000  # of the toys' shifts, for their widths
 N_SCATTERED, MOST_PLOTTED = 200, 3
-BLINDED = "The model is blinded, so only what is expected of the shifts is given."
+BLINDED = (
+    "The model is blinded, so only what is expected is given: the widths and errors that fits to "
+    "all of the real data will have."
+)
 
 
 class Outcomes(NamedTuple):

@@ -13,7 +13,7 @@ from sheltie.inference.methods import Asymptotic, Toys
 from sheltie.inference.shifts import calibration as toys
 from sheltie.inference.shifts.algebra import chi2_tail, extension_shift
 from sheltie.inference.shifts.calibration import Calibration, Outcomes
-from sheltie.inference.shifts.information import Information, Precision, check_size
+from sheltie.inference.shifts.precision import Precision, Precisions, check_size
 from sheltie.inference.shifts.selection import bins_in_use
 from sheltie.inference.shifts.subset import cautions_on, estimate_of, names_of, on_bounds
 from sheltie.inference.toy_run import Progress
@@ -44,7 +44,7 @@ def wilks(
     toys.check_method(method)
     pair = _Pair(model, restrict)
     extended, null, likelihood = pair.extended, pair.null, pair.extended.likelihood
-    precision, is_held = Information(likelihood, null.point).full, pair.is_held
+    precision, is_held = Precisions(likelihood, null.point).full, pair.is_held
     is_measured = precision.measured()
     if not is_measured[is_held].all():
         names = names_of(likelihood, likelihood.fitted[is_held & ~is_measured])
@@ -59,6 +59,8 @@ def wilks(
     p = chi2_tail(statistic, shift.ndof)
 
     notes = [*extended.notes, *[toys.BLINDED] * model.blinded]
+    if names := pair.restricted.at_range_ends(null.point):
+        notes.append(f"In the restricted fit the stated range binds for {quoted(names)}.")
     if unmeasured := names_of(likelihood, likelihood.fitted[~is_measured]):
         notes.append(f"The restricted model cannot measure {quoted(unmeasured)}: left out.")
     cautions = list(cautions_on(null, bins_in_use(model)))

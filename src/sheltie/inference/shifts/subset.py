@@ -6,15 +6,15 @@ import numpy as np
 
 from sheltie.engine import Likelihood
 from sheltie.inference.diagnostics.best_fit import BestFit, best_fit
+from sheltie.inference.diagnostics.floors import continued_through_floors
 from sheltie.inference.shifts.algebra import Directions, find_directions
 from sheltie.inference.shifts.estimate import Estimate
-from sheltie.inference.shifts.information import Information, Precision
+from sheltie.inference.shifts.precision import Precision, Precisions
 from sheltie.inference.shifts.selection import without
 from sheltie.lists import quoted
 from sheltie.model import Array
 
 OTHER_MINIMUM = 1e-3  # a difference in deviance that tells two minima apart
-ON_BOUND = 1e-6
 FEW_EVENTS = 5
 NOT_QUADRATIC = 0.25  # the share of a rise in deviance that the information may miss
 # The most multiply-adds to spend on the information at each toy's own best fit.
@@ -29,7 +29,7 @@ class Subset:
     """
 
     def __init__(
-        self, full: BestFit, information: Information, is_dropped: Array, cutoff: float
+        self, full: BestFit, information: Precisions, is_dropped: Array, cutoff: float
     ) -> None:
         self.full, self.information, self.is_dropped = full, information, is_dropped
         self.fit, self.has_other_minimum = _fit_subset(full, is_dropped)
@@ -52,7 +52,7 @@ class Subset:
             estimate_of(self.fit, self.information.of(~self.is_dropped), self.is_measured),
         )
 
-    def chi2_at(self, information: Information | None, shift: Array) -> float:
+    def chi2_at(self, information: Precisions | None, shift: Array) -> float:
         """The χ² of a `shift` of all parameters, with the `information` at a toy's best fit.
 
         None stands for the data's. A toy gets as many directions as the data have.
@@ -62,7 +62,7 @@ class Subset:
             directions = self._directions(information, 0.0, self.ndof)
         return float(np.sum((directions.projection @ shift[self.measured]) ** 2))
 
-    def _directions(self, information: Information, cutoff: float, max_ndof: int) -> Directions:
+    def _directions(self, information: Precisions, cutoff: float, max_ndof: int) -> Directions:
         """The directions, found among the few combinations of parameters that can gain.
 
         These are the slopes of the dropped bins, and whatever ties the measured parameters to
@@ -100,6 +100,8 @@ def cautions_on(fit: BestFit, bins: Array) -> Iterator[str]:
     """Reasons to doubt a χ² law for a test that rests on `bins`."""
     if names := on_bounds(fit):
         yield f"the fit has {quoted(names)} on a bound"
+    if continued_through_floors(fit.likelihood, fit.point)[1].size:
+        yield "the fit has a sample on its floor at zero"
     least = fit.likelihood.yields(fit.point)[bins].min()
     if least < FEW_EVENTS:
         yield f"a bin expects only {round(max(least, 0), 3):.2g} events"
@@ -107,9 +109,8 @@ def cautions_on(fit: BestFit, bins: Array) -> Iterator[str]:
 
 def on_bounds(fit: BestFit, among: Array | None = None) -> list[str]:
     """The names of the fitted parameters, or of those `among` them, that end on a bound."""
-    distance = np.minimum(fit.point - fit.fitter.lower, fit.fitter.upper - fit.point)
-    chosen = fit.likelihood.fitted if among is None else among
-    return names_of(fit.likelihood, chosen[distance[chosen] < ON_BOUND])
+    chosen = np.flatnonzero(fit.on_bounds(fit.point))
+    return names_of(fit.likelihood, chosen if among is None else np.intersect1d(chosen, among))
 
 
 def names_of(likelihood: Likelihood, parameters: Array) -> list[str]:

@@ -11,7 +11,7 @@ from sheltie.inference.methods import Asymptotic, Toys
 from sheltie.inference.shifts import calibration as toys
 from sheltie.inference.shifts.algebra import check_fraction, chi2_tail, subset_shift
 from sheltie.inference.shifts.calibration import Calibration, Outcomes
-from sheltie.inference.shifts.information import Information, check_size
+from sheltie.inference.shifts.precision import Precisions, check_size
 from sheltie.inference.shifts.selection import Selection, bins_in_use, describe, select, without
 from sheltie.inference.shifts.subset import Subset, is_cheap_per_toy, names_of
 from sheltie.inference.toy_run import Progress
@@ -65,7 +65,7 @@ def shifts(
     model = _prepared(model, method, ignore, cutoff)
     is_dropped = _dropped_bins(model, drop, keep)
     full = best_fit(model)
-    subset = Subset(full, Information(full.likelihood, full.point), is_dropped, cutoff)
+    subset = Subset(full, Precisions(full.likelihood, full.point), is_dropped, cutoff)
     if not len(subset.measured):
         raise InputError("the subset measures no parameter, so there is no shift; keep more bins")
     in_full, in_subset = subset.estimates()
@@ -141,12 +141,12 @@ def leave_one_out(
     if len(_channels_in_use(model)) < 2:
         raise InputError("leave-one-out needs at least two channels; drop a range of bins instead")
     full = best_fit(model)
-    return _leave_one_out(full, Information(full.likelihood, full.point), method, cutoff, progress)
+    return _leave_one_out(full, Precisions(full.likelihood, full.point), method, cutoff, progress)
 
 
 def _leave_one_out(
     full: BestFit,
-    information: Information,
+    information: Precisions,
     method: Asymptotic | Toys,
     cutoff: float,
     progress: Progress | None,
@@ -160,6 +160,12 @@ def _leave_one_out(
     if not subsets:
         raise ComputationError("no fit without a channel converged")
     subsets = dict(sorted(subsets.items(), key=lambda item: _rank_key(item[1])))
+    bound_in = {name: s.fit.at_range_ends(s.fit.point) for name, s in subsets.items()}
+    notes += [
+        f"In the fit without '{name}' the stated range binds for {quoted(names)}."
+        for name, names in bound_in.items()
+        if set(names) - set(full.at_range_ends(full.point))
+    ]
     chi2 = np.array([subset.chi2 for subset in subsets.values()])
     ndof = np.array([subset.ndof for subset in subsets.values()])
     local = [chi2_tail(*test) for test in zip(chi2, ndof, strict=True)]
@@ -205,7 +211,7 @@ def _block_fitter(
         whole, *parts = (fitter.fit(data, truth, around=truth, precise=True) for fitter in fitters)
         chi2 = np.empty((len(data), len(subsets)))
         for toy, point in enumerate(whole.points):
-            information = Information(likelihood, point) if has_own_information else None
+            information = Precisions(likelihood, point) if has_own_information else None
             for k, (subset, part) in enumerate(zip(subsets, parts, strict=True)):
                 chi2[toy, k] = subset.chi2_at(information, part.points[toy] - point)
         converged = np.all([fits.converged for fits in (whole, *parts)], axis=0)

@@ -1,4 +1,4 @@
-"""The expected information at one point, kept apart by bins so that some can be left out."""
+"""The expected information of some or all bins, as a dense matrix."""
 
 from functools import cached_property
 
@@ -7,26 +7,20 @@ from scipy.linalg import lapack
 
 from sheltie.engine import Likelihood
 from sheltie.errors import ComputationError, InputError
+from sheltie.inference.diagnostics.information import Information
 from sheltie.model import Array
 
 MAX_PARAMETERS = 4000  # the matrices are dense
 LEAST_COUNT = 1e-4  # added to each mean, so that an empty bin's information is finite
-# A fit that rests on the floor at zero ends a hair to either side of it, and must get the same
-# information on both. Only a bin further below is really flat.
-BELOW_FLOOR = -1e-2
 FLAT = 1e-11  # an eigenvalue of the information, scaled to a unit diagonal, that counts as zero
 
 
-class Information:
-    """The information on the `fitted` parameters that `likelihood` expects at `point`."""
+class Precisions:
+    """The information on the `fitted` parameters at `point`, from any choice of bins."""
 
     def __init__(self, likelihood: Likelihood, point: Array) -> None:
-        fitted, n_bins = likelihood.fitted, likelihood.n_bins
-        weights = likelihood.column_information(point, LEAST_COUNT)
-        weights[:n_bins][likelihood.yields(point) < BELOW_FLOOR] = 0
-        # [bin, parameter]: ∂ν/∂θ / √ν, whose outer product is the bin's information.
-        self.rows = likelihood.jacobian(point)[:, fitted] * np.sqrt(weights[:n_bins, None])
-        self.constraints = np.bincount(likelihood.constrained, weights[n_bins:], len(point))[fitted]
+        information = Information(likelihood, point, LEAST_COUNT)
+        self.rows, self.constraints = information.rows, information.penalties[likelihood.fitted]
 
     def of(self, bins: Array | slice = slice(None)) -> Precision:
         """The information from `bins` and from all constraints, which every subset shares."""
