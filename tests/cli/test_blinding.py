@@ -10,6 +10,8 @@ COMMANDS = [
     ("limit", "--json", *QUICK),
     ("test", "--json", *QUICK),
     ("significance", "--json", *QUICK),
+    ("fit", "--json"),
+    ("fit", "--mu", 0, "--yields"),
     ("inspect",),
     ("inspect", "--json"),
     ("convert",),

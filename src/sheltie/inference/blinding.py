@@ -18,16 +18,17 @@ def blind(model: Model, channels: str | Sequence[str] | None = None) -> Model:
     """`model` with its data replaced by the background's Asimov set, and marked as blinded.
 
     By default all channels get their nominal background. If `channels` are named, only they are
-    replaced, by the prediction of a background-only fit to the others.
+    replaced, by the prediction of a background-only fit to the others, and become its `stand_ins`.
     """
     require_model(model)
     hidden = [channels] if isinstance(channels, str) else list(channels or model.slices)
     for name in hidden:
         model.channel(name)
+    hidden = [name for name in model.slices if name in (*model.stand_ins, *hidden)]
     likelihood = Likelihood(model)
     point = _nominal(likelihood, 0.0)
     if set(hidden) == set(model.slices):
-        return replace(_asimov_model(likelihood, point), blinded=True)
+        return replace(_asimov_model(likelihood, point), blinded=True, stand_ins=())
 
     others = Likelihood(model.drop(dict.fromkeys(hidden)))
     data = others.observed.copy()
