@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from sheltie.engine import Fitter, Likelihood, fit_with_restarts
+from sheltie.inference.diagnostics.information import Information
 from sheltie.model import (
     Array,
     Gaussian,
@@ -246,10 +247,11 @@ def _fits(likelihood: Likelihood, strengths: Sequence[float]) -> Iterator[tuple[
 
 def _errors(likelihood: Likelihood, point: Array) -> Array:
     """How far fits to toys scatter about `point`. It is huge for what the data cannot tell."""
-    fitted, errors = likelihood.fitted, np.zeros(len(point))
-    values, vectors = np.linalg.eigh(likelihood.information(point)[np.ix_(fitted, fitted)])
-    errors[fitted] = np.sqrt(vectors**2 @ (1 / np.maximum(values, 1e-12)))
-    return errors
+    information = Information(likelihood, point)
+    is_informed = information.diagonal > 1e-12
+    covariance, is_degenerate = information.invert(is_informed)
+    is_unknown = np.isin(np.arange(len(point)), likelihood.fitted) & (is_degenerate | ~is_informed)
+    return np.where(is_unknown, 1e6, covariance.errors)
 
 
 def _strengths(saved: SavedPoint) -> list[float]:
