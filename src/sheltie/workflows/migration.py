@@ -166,7 +166,16 @@ def _card_ranges(p: Parameter, uses: Sequence[Modifier]) -> list[Range]:
 
 
 def _may_be_card(model: Model) -> bool:
-    return any(p.name == "r" for p in model.parameters)
+    floors = {sample.floor for channel in model.channels for sample in channel.samples}
+    return (
+        any(p.name == "r" for p in model.parameters)
+        or "combine" in _rate_codes(model)
+        or not floors.isdisjoint(("zero", "renormalise"))
+    )
+
+
+def _rate_codes(model: Model) -> set[str]:
+    return {m.interpolation for m in modifiers_in(model.channels) if isinstance(m, NormSys)}
 
 
 def _may_be_xml(model: Model) -> bool:
@@ -182,7 +191,7 @@ def _may_have_been_built_otherwise(model: Model) -> bool:
         s.constraint and s.init is None and s.bounds and s.bounds[1] == math.inf
         for s in model.settings
     )
-    codes = {m.interpolation for m in modifiers_in(model.channels) if isinstance(m, NormSys)}
+    codes = _rate_codes(model)
     return (
         model.blinded  # computed data move with the likelihood, and with rounding
         or has_stretched_range
