@@ -11,7 +11,7 @@ from sheltie.workflows.point_folder import SUPERSEDED, PointFolder
 
 FIRST_RELEASE = "0.1.0"  # the only one that wrote format 1
 REPLACED = (
-    f"The likelihood is not the one that sheltie {FIRST_RELEASE} used in this folder, so its "
+    f"The likelihood may differ from the one that sheltie {FIRST_RELEASE} used here, so its "
     f"result is replaced. The old one is kept as {SUPERSEDED}.json in the point's folder."
 )
 KEPT = f"The result of sheltie {FIRST_RELEASE} is kept: its likelihood is the same in effect."
