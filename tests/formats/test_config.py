@@ -387,6 +387,11 @@ def test_an_ambiguous_rate_is_refused_with_what_to_write(load, sides, meaning, w
     assert (rate.up, rate.down) == pytest.approx(factors)
 
 
+def test_a_single_rate_that_looks_like_a_factor_gets_a_note(load):
+    assert "as a factor, write -5%." in load(systematics="{x: {rate: {down: 0.95}}}").notes[0]
+    assert load(systematics="{x: 95%}").notes == load().notes
+
+
 def test_whole_numbers_without_sumw2_have_poisson_errors(load):
     model = load(backgrounds="{counted: {scale: 10}}")
     assert_allclose(model.channels[0].samples[1].modifiers[0].errors, [100, 50, 20, 0])

@@ -189,6 +189,12 @@ class _Reader:
             )
         if min(up, down) > 0 and not all(side.text().startswith("+") for side in sides.values()):
             raise node.error(_ambiguous_rate(name, up, down))
+        for side in sides.values():
+            if side.text()[0].isdigit() and "%" not in side.text() and 0.8 <= side.number() <= 1.2:
+                self.notes.append(
+                    f"'{name}' changes the rate by {side.number():.0%}. If {side.text()} is meant "
+                    f"as a factor, write {100 * (side.number() - 1):+.6g}%."
+                )
         return NormSys(name, 1 + up, 1 + down, interpolation=self.codes["normsys"])
 
     def statistics(self) -> TemplateStatistics:
