@@ -104,8 +104,15 @@ def _variances(sums: sparse.csr_array, slopes: CellSlopes, covariance: FactoredC
 
     widths, removed = covariance.rest
     independent = sparse.diags_array(widths, format="csc")[:, widths > 0]
-    variances, size = along(covariance.sparse_roots), max(BATCH_NUMBERS // sums.shape[0], 8)
-    for sign, directions in ((1, independent), (-1, removed), (1, covariance.factor)):
+    # One parameter moves only the sums that hold its samples, where a dense direction moves all.
+    n_moved = (by_rate != 0).sum(axis=0) @ (slopes.of_rates != 0).sum(axis=1) + direct.nnz
+    variances = along(covariance.sparse_roots)
+    for sign, directions, n_each in (
+        (1, independent, n_moved // max(independent.shape[1], 1) + 1),
+        (-1, removed, sums.shape[0]),
+        (1, covariance.factor, sums.shape[0]),
+    ):
+        size = max(BATCH_NUMBERS // n_each, 8)
         for first in range(0, directions.shape[1], size):
             variances += sign * along(directions[:, first : first + size])
     return variances
