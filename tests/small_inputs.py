@@ -6,7 +6,7 @@ import hist
 import numpy as np
 import uproot
 
-from sheltie.formats.root import RootFile
+from sheltie.formats.root.histograms import RootFile
 
 
 def modifier(kind, name, data=None):

@@ -5,9 +5,11 @@ Each public name is imported on first use, so that a program pays only for the p
 
 from sheltie.version import __version__ as __version__
 lazy from sheltie import nested
+lazy from sheltie.display.style import render
 lazy from sheltie.errors import ComputationError, InputError
-lazy from sheltie.formats.export import to_workspace, write_workspace
+lazy from sheltie.formats.cross_sections import read_theory
 lazy from sheltie.formats.load import list_signals, load
+lazy from sheltie.formats.workspace.export import to_workspace, write_workspace
 lazy from sheltie.inference.blinding import blind, inject
 lazy from sheltie.inference.diagnostics.fitting import fit
 lazy from sheltie.inference.diagnostics.minuit import minuit
@@ -37,26 +39,25 @@ lazy from sheltie.model import (
     StatShift,
     Uniform,
 )
-lazy from sheltie.model.combination import combine
 lazy from sheltie.model.point import Point
-lazy from sheltie.model.rebinning import rebin
-lazy from sheltie.model.variations import scale_luminosity, scale_systematics
-lazy from sheltie.report.style import render
-lazy from sheltie.results.comparison import Comparison, SideBySide
-lazy from sheltie.results.fits import Fit
-lazy from sheltie.results.hypotheses import HypothesisTest, Sigma, Significance
-lazy from sheltie.results.limits import Limit
-lazy from sheltie.results.points import PointResult
-lazy from sheltie.results.scans import Scan
-lazy from sheltie.results.shifts import LeaveOneOut, Shifts, Wilks
-lazy from sheltie.results.summary import Summary, summarise
-lazy from sheltie.results.sweeps import Sweep, plot_sweeps
-lazy from sheltie.results.theory import Theory
-lazy from sheltie.workflows.reading import read_results
+lazy from sheltie.model.transform.combination import combine
+lazy from sheltie.model.transform.rebinning import rebin
+lazy from sheltie.model.transform.scaling import scale_luminosity, scale_systematics
+lazy from sheltie.results.comparison.record import Comparison
+lazy from sheltie.results.comparison.side_by_side import SideBySide
+lazy from sheltie.results.fit.record import Fit
+lazy from sheltie.results.hypothesis.record import HypothesisTest, Sigma, Significance
+lazy from sheltie.results.limit.record import Limit
+lazy from sheltie.results.points.entry import PointResult
+lazy from sheltie.results.scan.record import Scan
+lazy from sheltie.results.scan.theory import Theory
+lazy from sheltie.results.shifts.record import LeaveOneOut, Shifts, Wilks
+lazy from sheltie.results.summary.record import Summary, summarise
+lazy from sheltie.results.sweep.record import Sweep, plot_sweeps
 lazy from sheltie.workflows.scan import scan
 lazy from sheltie.workflows.single import run
+lazy from sheltie.workflows.storage.reading import read_results
 lazy from sheltie.workflows.sweep import sweep
-lazy from sheltie.workflows.theory import read_theory
 
 __all__ = [
     "Asymptotic",

@@ -25,9 +25,9 @@ from sheltie import (
     Theory,
     read_results,
 )
-from sheltie.results.hypotheses import Distributions
-from sheltie.results.limits import BAND, CLsCurve
-from sheltie.results.regions import negative_ranges
+from sheltie.results.hypothesis.record import Distributions
+from sheltie.results.limit.record import BAND, CLsCurve
+from sheltie.results.scan.zero_crossings import negative_ranges
 
 pytestmark = pytest.mark.filterwarnings("error")
 

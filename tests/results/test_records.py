@@ -6,8 +6,8 @@ import pytest
 from command_line import SEARCH, counting
 
 import sheltie
-from sheltie.results.comparison import judge
-from sheltie.results.limits import BAND, CLsCurve
+from sheltie.results.comparison.record import judge
+from sheltie.results.limit.record import BAND, CLsCurve
 
 TOYS = sheltie.Toys(seed=1, precision=0.1, workers=1)
 

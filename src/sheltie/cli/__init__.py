@@ -9,8 +9,8 @@ from typing import Any
 import click
 
 import sheltie
-lazy from sheltie.cli.output import reporting
-lazy from sheltie.cli.process import forgiving_streams, starting_quickly, stopping_promptly
+lazy from sheltie.cli.shared.output import reporting
+lazy from sheltie.cli.shared.process import forgiving_streams, starting_quickly, stopping_promptly
 lazy from sheltie.model.names import suggest
 
 COMMANDS = frozendict(

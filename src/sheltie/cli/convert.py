@@ -5,15 +5,15 @@ from pathlib import Path
 
 import click
 
-from sheltie.cli import options
-from sheltie.cli.options import ModelOptions
-from sheltie.cli.output import show_notes
-from sheltie.cli.targets import check_target
+from sheltie.cli.shared import options
+from sheltie.cli.shared.options import ModelOptions
+from sheltie.cli.shared.output import show_notes
+from sheltie.cli.shared.targets import check_target
 from sheltie.errors import InputError
-lazy from sheltie.formats.export import build_workspace, workspace_text
-lazy from sheltie.formats.export_floors import floor_advice
 lazy from sheltie.formats.files import write_text
 lazy from sheltie.formats.idle_options import idle_code_notes
+lazy from sheltie.formats.workspace.export import build_workspace, workspace_text
+lazy from sheltie.formats.workspace.export_floors import floor_advice
 
 BLINDED = "The workspace holds Asimov data, which any program will take for observed data."
 

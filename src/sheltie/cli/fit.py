@@ -6,7 +6,7 @@ import click
 import numpy as np
 
 import sheltie
-from sheltie.cli.options import (
+from sheltie.cli.shared.options import (
     MethodOptions,
     ModelOptions,
     method_options,
@@ -14,10 +14,9 @@ from sheltie.cli.options import (
     output_options,
     toys_option,
 )
-from sheltie.cli.output import Output, progress, show_tables
+from sheltie.cli.shared.output import Output, progress, show_tables
 from sheltie.errors import InputError
-from sheltie.report.fit_plots import KINDS, drawable_kinds
-from sheltie.results.fits import MOST_SCAN_POINTS
+from sheltie.results.fit.record import MOST_SCAN_POINTS, PLOTS, drawings_of
 
 
 @click.command("fit")
@@ -53,7 +52,7 @@ from sheltie.results.fits import MOST_SCAN_POINTS
 @output_options()
 @click.option(
     "--draw",
-    type=click.Choice([*KINDS, "all"], case_sensitive=False),
+    type=click.Choice([*PLOTS, "all"], case_sensitive=False),
     help="What --plot shows. With 'all', each kind joins the file's name.  [default: postfit]",
 )
 @click.option(
@@ -104,6 +103,6 @@ def command(
     finally:  # a closed pipe or terminal must not cost the plots
         if output.plot is not None:
             path = Path(output.plot)
-            for kind in drawable_kinds(fit) if draw == "all" else [draw or "postfit"]:
+            for kind in drawings_of(fit, ()) if draw == "all" else [draw or "postfit"]:
                 target = path.with_stem(f"{path.stem}-{kind}") if draw == "all" else path
                 fit.plot(target, style=output.style, kind=kind, channels=channels)

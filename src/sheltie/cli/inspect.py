@@ -8,12 +8,12 @@ from typing import Any
 import click
 
 import sheltie
-from sheltie.cli import options
-from sheltie.cli.options import ModelOptions
-from sheltie.cli.output import Output, show_notes, show_tables
+from sheltie.cli.shared import options
+from sheltie.cli.shared.options import ModelOptions
+from sheltie.cli.shared.output import Output, show_notes, show_tables
+from sheltie.display.table import Table
 from sheltie.errors import InputError
-from sheltie.report.table import Table
-lazy from sheltie.formats.root import RootFile
+lazy from sheltie.formats.root.histograms import RootFile
 lazy from sheltie.results.record import plain
 
 BLINDED = "The events are not shown, since any of these histograms may be the data."

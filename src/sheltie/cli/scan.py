@@ -11,11 +11,11 @@ import click
 from click.core import ParameterSource
 
 import sheltie
-from sheltie.cli import options
-from sheltie.cli.options import MethodOptions, ModelOptions
-from sheltie.cli.output import Output
-from sheltie.cli.points import run_points, show_points
-from sheltie.cli.running import RunOptions, run_options
+from sheltie.cli.shared import options
+from sheltie.cli.shared.grids import run_points, show_points
+from sheltie.cli.shared.options import MethodOptions, ModelOptions
+from sheltie.cli.shared.output import Output
+from sheltie.cli.shared.running import RunOptions, run_options
 from sheltie.errors import InputError
 lazy from sheltie import Model, Point, Scan
 lazy from sheltie.formats.files import naming

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import sheltie
-from sheltie.cli.options import (
+from sheltie.cli.shared.options import (
     MethodOptions,
     ModelOptions,
     method_options,
@@ -14,7 +14,7 @@ from sheltie.cli.options import (
     output_options,
     toys_option,
 )
-from sheltie.cli.output import Output, progress
+from sheltie.cli.shared.output import Output, progress
 from sheltie.errors import InputError
 from sheltie.inference.methods import choose_seed
 

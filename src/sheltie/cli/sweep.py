@@ -9,11 +9,11 @@ from typing import NamedTuple
 import click
 
 import sheltie
-from sheltie.cli import options
-from sheltie.cli.options import MethodOptions, ModelOptions
-from sheltie.cli.output import Output, show_notes
-from sheltie.cli.points import run_points, show_points
-from sheltie.cli.running import RunOptions, run_options
+from sheltie.cli.shared import options
+from sheltie.cli.shared.grids import run_points, show_points
+from sheltie.cli.shared.options import MethodOptions, ModelOptions
+from sheltie.cli.shared.output import Output, show_notes
+from sheltie.cli.shared.running import RunOptions, run_options
 from sheltie.errors import InputError
 from sheltie.formats.files import naming
 lazy from sheltie import Model

@@ -3,11 +3,11 @@
 import click
 
 import sheltie
-from sheltie.cli import options
-from sheltie.cli.answers import answer
-from sheltie.cli.options import MethodOptions, ModelOptions
-from sheltie.cli.output import Output
-from sheltie.cli.running import RunOptions, run_options
+from sheltie.cli.shared import options
+from sheltie.cli.shared.answers import answer
+from sheltie.cli.shared.options import MethodOptions, ModelOptions
+from sheltie.cli.shared.output import Output
+from sheltie.cli.shared.running import RunOptions, run_options
 
 
 @click.command("test")

@@ -23,7 +23,7 @@ from sheltie.model.point import Point
 lazy from sheltie.formats.config import Builder, bare_file, read_config
 lazy from sheltie.formats.datacard import read_datacards
 lazy from sheltie.formats.histfactory_xml import read_histfactory_xml
-lazy from sheltie.formats.patches import PatchedWorkspace
+lazy from sheltie.formats.workspace.patches import PatchedWorkspace
 
 type Patches = PathLike | Mapping[str, Any] | Sequence[Any]
 

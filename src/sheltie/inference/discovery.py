@@ -17,8 +17,8 @@ from sheltie.inference.toy_run import Progress, ToyRun
 from sheltie.inference.toy_tests import run_test
 from sheltie.model import Model
 from sheltie.model.validation import NO_EVENTS
-from sheltie.results.hypotheses import Significance
-from sheltie.results.limits import BAND
+from sheltie.results.hypothesis.record import Significance
+from sheltie.results.limit.record import BAND
 
 PRECISION = 0.05
 

@@ -16,8 +16,8 @@ from sheltie.inference.tally import BACKGROUND
 from sheltie.inference.toy_run import Progress, ToyRun
 from sheltie.inference.toy_tests import run_test
 from sheltie.model import Array, Model
-from sheltie.results.hypotheses import Distributions, HypothesisTest
-from sheltie.results.limits import BAND
+from sheltie.results.hypothesis.record import Distributions, HypothesisTest
+from sheltie.results.limit.record import BAND
 
 PRECISION = 0.02
 TOY_BINS, CURVE_BINS = 50, 400

@@ -14,8 +14,8 @@ from sheltie.inference.notes import caution_on, notes_on, notes_on_toys
 from sheltie.inference.toy_limit import Estimate, LimitSearch
 from sheltie.inference.toy_run import Progress, ToyRun
 from sheltie.model import Array, Model
-from sheltie.results.comparison import Comparison
-from sheltie.results.limits import BAND, CLsCurve, Limit
+from sheltie.results.comparison.record import Comparison
+from sheltie.results.limit.record import BAND, CLsCurve, Limit
 
 PRECISION = 0.01
 MORE_TO_DECIDE = 10  # times as many toys, at most, to turn "undecided" into a verdict

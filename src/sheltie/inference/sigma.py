@@ -7,7 +7,7 @@ from sheltie.inference.analysis import Analysis
 from sheltie.inference.diagnostics.information import Information
 from sheltie.inference.methods import Asymptotic, EnsembleName
 from sheltie.model import Model
-from sheltie.results.hypotheses import Sigma
+from sheltie.results.hypothesis.record import Sigma
 
 
 def sigma(

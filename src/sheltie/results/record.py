@@ -11,10 +11,10 @@ import numpy as np
 lazy from matplotlib.figure import Figure
 lazy from pydantic import TypeAdapter
 
+from sheltie.display.style import render
+from sheltie.display.table import Cell, Measured, StandIn, Table
+from sheltie.display.text import NO_NUMBER
 from sheltie.errors import InputError
-from sheltie.report.style import render
-from sheltie.report.table import Cell, Measured, StandIn, Table
-from sheltie.report.text import NO_NUMBER
 from sheltie.version import __version__
 
 

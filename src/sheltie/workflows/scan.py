@@ -7,9 +7,9 @@ lazy from distributed import Client
 from sheltie.formats.files import PathLike
 from sheltie.inference.methods import Asymptotic, Toys
 from sheltie.model.point import Point
-from sheltie.results.limits import BAND
-from sheltie.results.scans import Scan
-from sheltie.workflows.points import run_points
+from sheltie.results.limit.record import BAND
+from sheltie.results.scan.record import Scan
+from sheltie.workflows.many_points import run_points
 
 
 def scan(

@@ -9,27 +9,29 @@ from typing import Any, cast
 
 lazy from distributed import Client
 
-import sheltie
 from sheltie.errors import InputError
 from sheltie.formats.files import PathLike
 from sheltie.inference.analysis import require_signal
+from sheltie.inference.discovery import significance
+from sheltie.inference.exclusion import test
+from sheltie.inference.limits import compare, limit
 from sheltie.inference.methods import Toys, choose_seed
 from sheltie.inference.runners import Runner, Threads
 from sheltie.model import Model
+from sheltie.results.kinds import record_from
 from sheltie.results.record import Record, plain
-from sheltie.workflows.continuation import Continuation
-from sheltie.workflows.folder import Run, claim, other_model
-from sheltie.workflows.point_folder import PointFolder
-from sheltie.workflows.points import goal_of, seed_of
-from sheltie.workflows.provenance import with_provenance
-from sheltie.workflows.reading import SINGLE_POINT
-from sheltie.workflows.records import record_from
-from sheltie.workflows.saved_toys import Saving
+from sheltie.workflows.many_points import goal_of, seed_of
+from sheltie.workflows.storage.continuation import Continuation
+from sheltie.workflows.storage.folder import Run, claim, other_model
+from sheltie.workflows.storage.point_folder import PointFolder
+from sheltie.workflows.storage.provenance import with_provenance
+from sheltie.workflows.storage.reading import SINGLE_POINT
+from sheltie.workflows.storage.saved_toys import Saving
 lazy from sheltie.inference.blocks import Block, Experiment
 lazy from sheltie.inference.tally import Tally
 lazy from sheltie.workflows.execution.dask_tasks import Cluster
 
-VERBS = ("compare", "limit", "test", "significance")
+VERBS = frozendict(compare=compare, limit=limit, test=test, significance=significance)
 
 
 def run[Result: Record](
@@ -48,7 +50,7 @@ def run[Result: Record](
 
     >>> run(compare, model, Toys(precision=0.002), output="saved", cl=0.9)
     """
-    kind = next((name for name in VERBS if verb is getattr(sheltie, name)), None)
+    kind = next((name for name, known in VERBS.items() if verb is known), None)
     if kind is None:
         raise InputError(f"run takes one of sheltie's {', '.join(VERBS)}, not {verb!r}")
     toys = Toys() if method is None else method
@@ -93,7 +95,7 @@ def _settings(verb: Callable[..., Any], toys: Toys, options: dict[str, Any]) -> 
     call = inspect.signature(verb).bind(None, None, **options)
     call.apply_defaults()
     question = {name: value for name, value in call.kwargs.items() if name != "progress"}
-    statistic = toys.statistic or ("q0" if verb is sheltie.significance else "qtilde")
+    statistic = toys.statistic or ("q0" if verb is significance else "qtilde")
     return plain({"statistic": statistic, "ensemble": toys.ensemble, **question})
 
 

@@ -14,9 +14,9 @@ from sheltie.formats.files import PathLike
 from sheltie.inference.methods import Asymptotic, Toys
 from sheltie.model import Model
 from sheltie.model.point import Point
-from sheltie.results.limits import BAND
-from sheltie.results.sweeps import Sweep
-from sheltie.workflows.points import MAX_POINTS, run_points
+from sheltie.results.limit.record import BAND
+from sheltie.results.sweep.record import Sweep
+from sheltie.workflows.many_points import MAX_POINTS, run_points
 
 
 def sweep(

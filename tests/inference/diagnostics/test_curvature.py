@@ -26,7 +26,7 @@ from sheltie import (
 )
 from sheltie.engine import Likelihood
 from sheltie.inference.diagnostics import curvature, subspace
-from sheltie.results.fits import Interval
+from sheltie.results.fit.parts import Interval
 
 
 def has_note(result, words):

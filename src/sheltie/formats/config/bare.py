@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sheltie.errors import InputError
-from sheltie.formats.config.analysis import Analysis, Point, Process, Region, TemplateStatistics
-from sheltie.formats.root import RootFile
+from sheltie.formats.config.description import Analysis, Point, Process, Region, TemplateStatistics
+from sheltie.formats.root.histograms import RootFile
 from sheltie.formats.signals import coordinates_from_names
 from sheltie.lists import quoted
 from sheltie.model import NormFactor

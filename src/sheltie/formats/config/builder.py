@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from sheltie.errors import InputError
-from sheltie.formats.config.analysis import Analysis, Point, Process, Region, Variation
 from sheltie.formats.config.claims import Claims
+from sheltie.formats.config.description import Analysis, Point, Process, Region, Variation
 from sheltie.formats.config.shapes import rate_and_shape, whole_morph
 from sheltie.formats.config.templates import Binning, Templates
 from sheltie.formats.files import naming
-from sheltie.formats.root import Histogram
+from sheltie.formats.root.histograms import Histogram
 from sheltie.formats.signals import choose_signal
 from sheltie.model import Array, Channel, Model, Modifier, Sample, Setting, StatError
 from sheltie.model.channels import modifiers_in

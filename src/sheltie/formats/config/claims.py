@@ -6,8 +6,8 @@ Every key exists and every binning fits, so only these checks keep events from c
 from collections.abc import Sequence
 
 from sheltie.errors import InputError
-from sheltie.formats.config.analysis import Process, Region
-from sheltie.formats.root import Histogram
+from sheltie.formats.config.description import Process, Region
+from sheltie.formats.root.histograms import Histogram
 
 
 class Claims:

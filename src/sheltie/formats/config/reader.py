@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from sheltie.formats.config.analysis import (
+from sheltie.formats.config.description import (
     Analysis,
     Process,
     Region,
@@ -14,7 +14,7 @@ from sheltie.formats.config.analysis import (
     Variation,
 )
 from sheltie.formats.config.document import Fields, Node, read_document
-from sheltie.formats.config.points import check_points_differ, read_points
+from sheltie.formats.config.signal_points import check_points_differ, read_points
 from sheltie.formats.interpolation import CODES, interpolation_codes
 from sheltie.model import Lumi, Modifier, NormFactor, NormSys, Setting
 from sheltie.model.names import matches, suggest

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from sheltie.errors import InputError
-from sheltie.formats.config.analysis import Point, Process, Region
-from sheltie.formats.root import Histogram, RootFiles, SharedBins
+from sheltie.formats.config.description import Point, Process, Region
+from sheltie.formats.root.histograms import Histogram, RootFiles, SharedBins
 from sheltie.model import Array
 from sheltie.model.names import suggest
 

@@ -19,7 +19,7 @@ from sheltie.formats.datacard.templates import Templates
 from sheltie.formats.files import naming
 from sheltie.formats.formulas import Product, parameter
 from sheltie.formats.places import Place
-from sheltie.formats.root import Histogram
+from sheltie.formats.root.histograms import Histogram
 from sheltie.model import Array, HistoSys, Modifier, NormSys, Sample
 from sheltie.model.channels import Floor
 

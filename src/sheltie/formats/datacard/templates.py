@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sheltie.formats.datacard.card import Card, Shapes
 from sheltie.formats.files import naming
-from sheltie.formats.root import Histogram, RootFile, RootFiles
+from sheltie.formats.root.histograms import Histogram, RootFile, RootFiles
 
 KEYWORD = re.compile(r"\$(CHANNEL|PROCESS|SYSTEMATIC|MASS|[A-Za-z]+)")
 

@@ -13,7 +13,7 @@ from sheltie.formats.histfactory_xml.elements import Element, read_xml
 from sheltie.formats.histfactory_xml.measurement import Measurement
 from sheltie.formats.histfactory_xml.paths import Finder
 from sheltie.formats.interpolation import interpolation_codes
-from sheltie.formats.root import RootFiles
+from sheltie.formats.root.histograms import RootFiles
 from sheltie.model import Model
 
 

@@ -11,7 +11,7 @@ from sheltie.formats.formulas import Product
 from sheltie.formats.histfactory_xml.elements import Element
 from sheltie.formats.histfactory_xml.measurement import LUMI, Measurement
 from sheltie.formats.histfactory_xml.paths import Finder
-from sheltie.formats.root import Histogram, RootFiles, SharedBins
+from sheltie.formats.root.histograms import Histogram, RootFiles, SharedBins
 from sheltie.model import (
     Array,
     Channel,

@@ -7,7 +7,7 @@ import numpy as np
 
 from sheltie.inference.diagnostics.profiles import Crossings, Profiler
 from sheltie.model import Array, Gaussian, Model, Poisson
-from sheltie.results.fits import Covariance, FittedParameter, Impact, Interval, ProfileScan
+from sheltie.results.fit.parts import Covariance, FittedParameter, Impact, Interval, ProfileScan
 
 SCAN_POINTS, SCAN_SIGMAS = 41, 3
 LARGEST_MATRIX = 500  # parameters in the covariance of a record

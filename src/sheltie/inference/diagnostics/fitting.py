@@ -22,7 +22,8 @@ from sheltie.lists import quoted
 from sheltie.model import Array, Model, NormFactor
 from sheltie.model.model import require_model
 from sheltie.model.names import suggest
-from sheltie.results.fits import MOST_SCAN_POINTS, ChannelYields, Fit
+from sheltie.results.fit.parts import ChannelYields
+from sheltie.results.fit.record import MOST_SCAN_POINTS, Fit
 
 type Names = str | Sequence[str]
 

@@ -17,7 +17,7 @@ from sheltie.inference.statistics import TIE
 from sheltie.inference.toy_run import Progress
 from sheltie.model import Array
 from sheltie.model.validation import NO_EVENTS
-from sheltie.results.fits import GoodnessOfFit
+from sheltie.results.fit.parts import GoodnessOfFit
 from sheltie.results.tails import AsymptoticTail, ToyTail
 
 FEW_EVENTS = 5

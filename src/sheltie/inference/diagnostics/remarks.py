@@ -7,7 +7,7 @@ import numpy as np
 from sheltie.inference.diagnostics.floors import floored_bins
 from sheltie.inference.diagnostics.profiles import Profiler
 from sheltie.lists import quoted
-from sheltie.results.fits import Covariance, FittedParameter
+from sheltie.results.fit.parts import Covariance, FittedParameter
 
 LOPSIDED = 1.5  # a side of μ's interval that differs from its error by this factor earns a note
 

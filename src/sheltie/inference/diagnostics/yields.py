@@ -13,7 +13,7 @@ from sheltie.inference.diagnostics.covariance import FactoredCovariance
 from sheltie.model import Array, Model
 from sheltie.model.model import require_model
 from sheltie.model.names import suggest
-from sheltie.results.fits import Prediction, Yields
+from sheltie.results.fit.parts import Prediction, Yields
 
 BATCH_NUMBERS = 1_000_000
 

@@ -15,7 +15,7 @@ from sheltie.inference.plain_toys import map_toys, tail_fraction
 from sheltie.inference.shifts.algebra import Shift
 from sheltie.inference.toy_run import Progress
 from sheltie.model import Array, Model
-from sheltie.results.shifts import Histogram, Scatter
+from sheltie.results.shifts.parts import Histogram, Scatter
 from sheltie.results.tails import ToyTail
 
 N_TOYS = 2000

@@ -20,7 +20,8 @@ from sheltie.inference.toy_run import Progress
 from sheltie.lists import quoted
 from sheltie.model import Array, Model
 from sheltie.model.names import suggest
-from sheltie.results.shifts import ExtensionShift, Wilks
+from sheltie.results.shifts.parts import ExtensionShift
+from sheltie.results.shifts.record import Wilks
 from sheltie.results.tails import AsymptoticTail
 
 

@@ -17,13 +17,8 @@ from sheltie.inference.shifts.subset import Subset, is_cheap_per_toy, names_of
 from sheltie.inference.toy_run import Progress
 from sheltie.lists import quoted
 from sheltie.model import Array, Model
-from sheltie.results.shifts import (
-    ChannelShift,
-    Direction,
-    LeaveOneOut,
-    ParameterShift,
-    Shifts,
-)
+from sheltie.results.shifts.parts import ChannelShift, Direction, ParameterShift
+from sheltie.results.shifts.record import LeaveOneOut, Shifts
 from sheltie.results.tails import AsymptoticTail
 
 CUTOFF = 0.05

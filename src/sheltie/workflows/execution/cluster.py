@@ -17,12 +17,12 @@ from functools import partial
 lazy from distributed import Client
 
 from sheltie.model import Model
-from sheltie.results.comparison import Comparison
-from sheltie.results.limits import Limit
+from sheltie.results.comparison.record import Comparison
+from sheltie.results.limit.record import Limit
 from sheltie.workflows.execution.dask_tasks import Cluster
+from sheltie.workflows.execution.jobs import Job, Question
 from sheltie.workflows.execution.processes import Finish
-from sheltie.workflows.jobs import Job, Question
-from sheltie.workflows.saved_toys import Saving, Store
+from sheltie.workflows.storage.saved_toys import Saving, Store
 lazy from sheltie.inference.blocks import Block, Experiment
 lazy from sheltie.inference.tally import Tally
 

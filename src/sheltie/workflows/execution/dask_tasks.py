@@ -17,7 +17,7 @@ from distributed import CancelledError, Client, Future, KilledWorker, WorkerPlug
 
 from sheltie.errors import ComputationError, InputError
 from sheltie.version import __version__
-from sheltie.workflows.jobs import RunStopped
+from sheltie.workflows.execution.jobs import RunStopped
 lazy from sheltie.inference.blocks import Block, Experiment
 lazy from sheltie.inference.tally import Tally
 

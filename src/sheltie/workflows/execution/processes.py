@@ -18,9 +18,9 @@ from typing import Any
 lazy from loky import ProcessPoolExecutor
 
 from sheltie.inference.runners import Threads
-from sheltie.results.points import PointResult
+from sheltie.results.points.entry import PointResult
 from sheltie.workflows.execution.child import follow_parent
-from sheltie.workflows.jobs import Job
+from sheltie.workflows.execution.jobs import Job
 
 Finish = Callable[[Job, PointResult], None]
 

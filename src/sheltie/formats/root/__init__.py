@@ -1,0 +1,1 @@
+"""Histograms in ROOT files, for the formats that refer to them."""

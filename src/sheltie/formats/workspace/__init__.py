@@ -1,0 +1,1 @@
+"""pyhf workspaces with their patches, read and written without pyhf."""

@@ -1,0 +1,1 @@
+"""Models from models: rebinned, scaled or combined."""

@@ -1,0 +1,1 @@
+"""The results of both methods side by side, and the verdict on two limits."""

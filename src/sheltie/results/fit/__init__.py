@@ -1,0 +1,1 @@
+"""The best fit and its diagnostics, with their tables and plots."""

@@ -1,0 +1,1 @@
+"""Tests of one hypothesis, and the plot of their statistic's distributions."""

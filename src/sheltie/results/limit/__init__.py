@@ -1,0 +1,1 @@
+"""An upper limit by one method, and its plot of CLs against μ."""

@@ -1,0 +1,1 @@
+"""The limits of many models: what scans and sweeps have in common."""

@@ -1,0 +1,1 @@
+"""Shifts of parameters between nested fits, with their tables and plots."""

@@ -1,0 +1,1 @@
+"""The limits across a family of models, as curves or as maps."""

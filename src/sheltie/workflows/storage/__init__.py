@@ -1,0 +1,1 @@
+"""Output folders: saving a run as it goes, continuing it, and reading it back."""
