@@ -2,18 +2,14 @@
 
 from typing import Any
 
-import numpy as np
-
 from sheltie.engine.curves import code4_polynomial
 from sheltie.engine.jit import inlined, kernel
-from sheltie.engine.lanes import Lanes, any_lane, spread, where
+from sheltie.engine.lanes import Lanes, where
 from sheltie.engine.metric import in_bin_space
 from sheltie.engine.scratch import Metric, State
-from sheltie.engine.tables import NO_FLOOR, Tables
+from sheltie.engine.tables import Tables
 from sheltie.engine.yields import morph_overlap
 from sheltie.model import Array
-
-NOTICEABLE_BEND = 0.05  # a curvature of D, across a cell's whole scale
 
 
 @inlined
@@ -62,7 +58,7 @@ def add_rate_gradient(t: Tables, s: State) -> None:
 
 
 @inlined
-def _shift_slope(t: Tables, s: State, morph: Any, i: Any) -> Lanes:
+def shift_slope(t: Tables, s: State, morph: Any, i: Any) -> Lanes:
     """∂template/∂θ = odd + e′(θ) even, in the morph's cell number `i`."""
     shift = t.shifts[morph.first_shift + i]
     return shift.odd + s.even[morph.curve, 1] * shift.even
@@ -72,7 +68,7 @@ def _shift_slope(t: Tables, s: State, morph: Any, i: Any) -> Lanes:
 def compute_jacobian(t: Tables, s: State, m: Metric) -> None:
     """Fill `m.rows` and `m.local` with J = ∂ν/∂θ."""
     jacobian = m.rows if in_bin_space(t) else m.rows.T
-    for b in range(len(m.weight)):
+    for b in range(len(t.exposure)):
         for p in range(t.n_shared):
             jacobian[b, p] = 0.0
     for k in range(len(t.links)):
@@ -93,42 +89,8 @@ def compute_jacobian(t: Tables, s: State, m: Metric) -> None:
             p = morph.parameter
             if p < t.n_shared:
                 for i in range(morph.n_cells):
-                    c, slope = morph.first_cell + i, _shift_slope(t, s, morph, i)
+                    c, slope = morph.first_cell + i, shift_slope(t, s, morph, i)
                     jacobian[first_bin + c - first_cell, p] += s.by_shift[c] * slope
-
-
-@kernel
-def add_floor_curvature(t: Tables, s: State, m: Metric, softness: float) -> None:
-    """Give a spare row of J and w to each cell that is in the bend of its floor.
-
-    Its J is ∂template/∂θ, and its w is ∂D/∂ν × ∂²ν/∂template². Follows the gradient.
-    """
-    n_bins, jacobian = len(t.exposure), m.rows if in_bin_space(t) else m.rows.T
-    for k in range(t.n_spare):
-        m.weight[n_bins + k] = 0.0
-    n_used = spread(0.0)
-    for piece in t.pieces:
-        if piece.floor == NO_FLOOR or piece.first_morph == piece.morph_stop:
-            continue
-        for c in range(piece.first_cell, piece.first_cell + piece.n_bins):
-            # For `soft_floor` with the value y < 0, f″/f′ = 2 (ε + y)/ε².
-            floored, epsilon = s.template[c], softness * t.cell_scale[c]
-            weight = s.cell_pull[c] * (epsilon + floored) * (2 / epsilon**2)
-            is_noticeable = weight * t.cell_scale[c] ** 2 > NOTICEABLE_BEND
-            is_bent = (floored < t.floor_level[c]) & is_noticeable
-            if not any_lane(is_bent):
-                continue
-            for k in range(t.n_spare):
-                takes_row = is_bent & (n_used == k)
-                if not any_lane(takes_row):
-                    continue
-                m.weight[n_bins + k] += where(takes_row, weight, 0.0)
-                for morph in t.morphs[piece.first_morph : piece.morph_stop]:
-                    i = np.int64(c) - np.int64(morph.first_cell)
-                    if 0 <= i < morph.n_cells and morph.parameter < t.n_shared:
-                        slope = _shift_slope(t, s, morph, i)
-                        jacobian[n_bins + k, morph.parameter] += where(takes_row, slope, 0.0)
-            n_used += where(is_bent, 1.0, 0.0)
 
 
 @kernel

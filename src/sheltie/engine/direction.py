@@ -3,10 +3,11 @@
 import math
 from typing import Any
 
-from sheltie.engine.derivatives import add_floor_curvature, add_own_curvature, compute_jacobian
+from sheltie.engine.derivatives import add_own_curvature, compute_jacobian
 from sheltie.engine.deviance import poisson_curvature
 from sheltie.engine.elementary import dot
 from sheltie.engine.jit import inlined, spliced
+from sheltie.engine.kinks import add_floor_curvature
 from sheltie.engine.lanes import Lanes, any_lane, where
 from sheltie.engine.metric import RIGID, factorise, solve
 from sheltie.engine.scratch import Metric, Search, State
@@ -29,15 +30,15 @@ def step_limits(parameter: Any, theta: Lanes, stop_at_kinks: bool) -> tuple[Lane
 
 
 @spliced
-def own_metric(t: Tables, s: State, movable: Any, m: Metric, softness: float) -> None:
-    """Each lane's Gauss–Newton curvature at `s.theta`.
+def own_metric(t: Tables, s: State, search: Search, m: Metric, softness: float) -> int:
+    """Each lane's Gauss–Newton curvature at `s.theta`. Returns the number of its rows.
 
     d is the constraint's curvature, plus the parameter's own second derivative, plus
     |gradient| / (distance to the limit it points at), which keeps the step within that limit.
     """
     n_bins = len(t.exposure)
     compute_jacobian(t, s, m)
-    add_floor_curvature(t, s, m, softness)
+    n_rows = add_floor_curvature(t, s, search, m, softness)
     for b in range(n_bins):
         exposure = t.exposure[b]
         mean = exposure * s.yields[b]
@@ -60,13 +61,21 @@ def own_metric(t: Tables, s: State, movable: Any, m: Metric, softness: float) ->
         lower, upper = step_limits(t.parameters[p], theta, True)
         room = where(gradient > 0.0, theta - lower, upper - theta)
         diagonal = max(m.diagonal[p], 0.0) + abs(gradient) / (room + 1 / RIGID)
-        m.diagonal[p] = where(movable[p] > 0.0, diagonal, RIGID)
-    factorise(t, m)
+        m.diagonal[p] = where(search.movable[p] > 0.0, diagonal, RIGID)
+    factorise(t, m, n_rows)
+    return n_rows
 
 
 @spliced
 def propose(
-    t: Tables, search: Search, own: Metric, shared: Metric, use_own: bool, newest: int, memory: int
+    t: Tables,
+    search: Search,
+    own: Metric,
+    shared: Metric,
+    use_own: bool,
+    n_rows: int,
+    newest: int,
+    memory: int,
 ) -> Lanes:
     """proposal = H⁻¹g, by the two-loop recursion over the last `memory` steps. Returns g·H⁻¹g."""
     n, x = t.n_fitted if use_own else t.n_searched, search.proposal
@@ -80,9 +89,9 @@ def propose(
             for p in range(n):
                 x[p] -= amount * search.changes[k, p]
     if use_own:
-        solve(t, own, x, n, search.per_bin, search.weighted)
+        solve(t, own, n_rows, x, n, search.per_bin, search.weighted)
     else:
-        solve(t, shared, x, n, search.per_bin, search.weighted)
+        solve(t, shared, n_rows, x, n, search.per_bin, search.weighted)
     for age in range(memory - 1, -1, -1):
         k = (newest - age) % memory
         if any_lane(search.inverse_overlap[k] > 0.0):

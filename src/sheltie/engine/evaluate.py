@@ -53,4 +53,4 @@ def linearise(t: Tables, s: State, own: Metric) -> None:
 @entry_point
 def factorise_shared(t: Tables, shared: Metric) -> None:
     """`factorise` for a metric of plain numbers."""
-    factorise(t, shared)
+    factorise(t, shared, len(t.exposure))

@@ -29,18 +29,24 @@ def in_bin_space(t: Tables) -> bool:
 
 
 @inlined
-def _fill_gram(rows: Array, weight: Array, gram: Array) -> None:
+def _shape(t: Tables, n_bins: int) -> tuple[int, int]:
+    """How much of `Metric.rows` is in use."""
+    return (n_bins, t.n_shared) if in_bin_space(t) else (t.n_shared, n_bins)
+
+
+@inlined
+def _fill_gram(rows: Array, n_rows: int, n_columns: int, weight: Array, gram: Array) -> None:
     """gram[i, j] = Σ_k rows[i, k] weight[k] rows[j, k] for j ≤ i.
 
     It goes by tiles of 2 × 3 entries and by stretches of columns, so that each load serves several
     products and stays in the cache. Tiles that overhang the last row repeat it.
     """
-    last, n_columns, stretch = len(rows) - 1, rows.shape[1], STRETCH_BYTES // rows.itemsize
-    for i in range(len(rows)):
-        for j in range(len(rows)):
+    last, stretch = n_rows - 1, STRETCH_BYTES // rows.itemsize
+    for i in range(n_rows):
+        for j in range(n_rows):
             gram[i, j] = 0.0
     for first in range(0, n_columns, stretch):
-        for i in range(0, len(rows), 2):
+        for i in range(0, n_rows, 2):
             i1 = min(i + 1, last)
             for j in range(0, i1 + 1, 3):
                 j1, j2 = min(j + 1, last), min(j + 2, last)
@@ -56,9 +62,9 @@ def _fill_gram(rows: Array, weight: Array, gram: Array) -> None:
 
 
 @kernel
-def factorise(t: Tables, m: Metric) -> None:
-    """Fill the inverses and the Cholesky factor from J, d and w."""
-    n_bins, jacobian = len(m.weight), m.rows if in_bin_space(t) else m.rows.T
+def factorise(t: Tables, m: Metric, n_bins: int) -> None:
+    """Fill the inverses and the Cholesky factor from J, d and w. Spare rows count as bins."""
+    jacobian, (n_rows, n_columns) = m.rows if in_bin_space(t) else m.rows.T, _shape(t, n_bins)
     for b in range(n_bins):
         m.inverse_weight[b] = 1.0 / (m.weight[b] + NEGLIGIBLE)
     for k in range(len(m.local)):
@@ -76,8 +82,8 @@ def factorise(t: Tables, m: Metric) -> None:
 
     outer = m.inverse_weight if in_bin_space(t) else m.diagonal
     inner = m.inverse_diagonal if in_bin_space(t) else m.weight
-    _fill_gram(m.rows, inner, m.cholesky)
-    for i in range(len(m.rows)):
+    _fill_gram(m.rows, n_rows, n_columns, inner, m.cholesky)
+    for i in range(n_rows):
         for j in range(i + 1):
             rest = m.cholesky[i, j] - dot(m.cholesky[i], m.cholesky[j], j)
             if j < i:
@@ -87,8 +93,7 @@ def factorise(t: Tables, m: Metric) -> None:
 
 
 @inlined
-def _solve_cholesky(cholesky: Array, x: Array) -> None:
-    n = len(cholesky)
+def _solve_cholesky(cholesky: Array, n: int, x: Array) -> None:
     for i in range(n):
         x[i] = (x[i] - dot(cholesky[i], x, i)) * cholesky[i, i]
     for done in range(n):
@@ -99,29 +104,33 @@ def _solve_cholesky(cholesky: Array, x: Array) -> None:
 
 
 @inlined
-def _add_rows(rows: Array, amounts: Array, sign: float, total: Array) -> None:
+def _add_rows(
+    rows: Array, n_rows: int, n_columns: int, amounts: Array, sign: float, total: Array
+) -> None:
     """total += sign × rowsᵀ amounts, four rows at a time while they last."""
-    for i in range(0, len(rows) - 3, 4):
+    for i in range(0, n_rows - 3, 4):
         a, b, c, d = amounts[i], amounts[i + 1], amounts[i + 2], amounts[i + 3]
-        for k in range(rows.shape[1]):
+        for k in range(n_columns):
             total[k] += sign * (
                 rows[i, k] * a + rows[i + 1, k] * b + rows[i + 2, k] * c + rows[i + 3, k] * d
             )
-    for i in range(len(rows) & ~3, len(rows)):
+    for i in range(n_rows & ~3, n_rows):
         amount = sign * amounts[i]
-        for k in range(rows.shape[1]):
+        for k in range(n_columns):
             total[k] += rows[i, k] * amount
 
 
 @kernel
-def solve(t: Tables, m: Metric, x: Array, n: int, per_bin: Array, weighted: Array) -> None:
+def solve(
+    t: Tables, m: Metric, n_bins: int, x: Array, n: int, per_bin: Array, weighted: Array
+) -> None:
     """Replace g by H⁻¹g in the first `n` of `x`. The local parameters after those have g = 0.
 
     With f = w J x, the rows of H x = g read d x = g − Jᵀ f.
     """
-    n_bins, n_shared, n_local = len(m.weight), t.n_shared, n - t.n_shared
+    n_shared, n_local = t.n_shared, n - t.n_shared
     if not (n_local or in_bin_space(t)):
-        _solve_cholesky(m.cholesky, x)
+        _solve_cholesky(m.cholesky, n_shared, x)
         return
     for b in range(n_bins):
         per_bin[b] = 0.0
@@ -133,8 +142,8 @@ def solve(t: Tables, m: Metric, x: Array, n: int, per_bin: Array, weighted: Arra
             weighted[p] = x[p] * m.inverse_diagonal[p]
         for b in range(n_bins):
             per_bin[b] += dot(m.rows[b], weighted, n_shared)
-        _solve_cholesky(m.cholesky, per_bin)
-        _add_rows(m.rows, per_bin, -1.0, x)
+        _solve_cholesky(m.cholesky, n_bins, per_bin)
+        _add_rows(m.rows, n_bins, n_shared, per_bin, -1.0, x)
         for p in range(n_shared):
             x[p] *= m.inverse_diagonal[p]
     else:
@@ -142,8 +151,8 @@ def solve(t: Tables, m: Metric, x: Array, n: int, per_bin: Array, weighted: Arra
             weighted[b] = m.weight[b] * per_bin[b]
         for p in range(n_shared):
             x[p] -= dot(m.rows[p], weighted, n_bins)
-        _solve_cholesky(m.cholesky, x)
-        _add_rows(m.rows, x, 1.0, per_bin)
+        _solve_cholesky(m.cholesky, n_shared, x)
+        _add_rows(m.rows, n_shared, n_bins, x, 1.0, per_bin)
         for b in range(n_bins):
             per_bin[b] *= m.weight[b]
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from sheltie.engine.direction import own_metric, propose, step_limits
 from sheltie.engine.jit import entry_point, inlined, spliced
-from sheltie.engine.lanes import LANES, Lanes, Mask, numbers, spread, where
+from sheltie.engine.kinks import NOT_NEAR, update_kink_slopes
+from sheltie.engine.lanes import LANES, Lanes, Mask, any_lane, numbers, spread, where
 from sheltie.engine.objective import GRADIENT, PROFILED_GRADIENT, compute_objective
 from sheltie.engine.scratch import MEMORY, Metric, Search, State
 from sheltie.engine.tables import Tables
@@ -14,7 +15,7 @@ from sheltie.model import Array
 
 # The rows of `Search.progress`. An idle lane has FIT = −1, one just filled has no TRIES, and one
 # that has stopped has no STEP.
-FIT, HELD, TRIES, DEVIANCE, DECREMENT, STEP, PREDICTED = range(7)
+FIT, HELD, TRIES, DEVIANCE, DECREMENT, STEP, PREDICTED, SLACK = range(8)
 ROUNDING = 1e-10  # a rise of the deviance that still counts as no rise
 SHORTEST_STEP = 1e-14
 # A step is remembered only up to this predicted fall of D. A longer one says little about the
@@ -30,6 +31,7 @@ class Stage(NamedTuple):
     max_tries: int  # evaluations for each fit
     tolerance: float  # on the decrement g·H⁻¹g, twice the distance to the minimum in D
     softness: float  # the ε of the floors
+    leniency: float = 0.0  # the share of the last falls of D that a step may undo
 
 
 class Batch(NamedTuple):
@@ -97,13 +99,21 @@ def _iterate(
 
     is_new, predicted = progress[TRIES] == 0.0, min(progress[PREDICTED], 0.0)
     rise = deviance - progress[DEVIANCE]
-    accepted = is_new | (rise <= 1e-4 * predicted + ROUNDING)
+    accepted = is_new | (rise <= 1e-4 * predicted + ROUNDING + progress[SLACK])
+    slack = where(accepted, stage.leniency * max(progress[SLACK] - rise, 0.0), progress[SLACK])
+    progress[SLACK] = where(is_new, 0.0, slack)
     longest = LONGEST_WITH_OWN_METRIC if use_own else LONGEST_WITH_SHARED_METRIC
     _move(t, s, search, n, accepted, predicted > -longest, slot)
+    n_rows = len(t.exposure)
     if use_own:
-        own_metric(t, s, search.movable, own, stage.softness)
-    decrement = abs(propose(t, search, own, shared, use_own, slot, stage.memory))
-    if not use_own:
+        for c in range(len(search.kink_slope) if any_lane(is_new) else 0):
+            search.kink_slope[c] = where(is_new, NOT_NEAR, search.kink_slope[c])
+        n_rows = own_metric(t, s, search, own, stage.softness)
+    decrement = abs(propose(t, search, own, shared, use_own, n_rows, slot, stage.memory))
+    if use_own:
+        is_unsettled = update_kink_slopes(t, s, search, accepted, stage.softness)
+        decrement = where(is_unsettled, max(decrement, 2.0 * stage.tolerance), decrement)
+    else:
         # At the floor neither the shared metric nor profiling can be trusted, so the fit may only
         # seem to have converged. An infinite decrement passes it on to the next stage.
         decrement = where(has_low_yield & (decrement <= stage.tolerance), math.inf, decrement)

@@ -89,6 +89,7 @@ class Search(NamedTuple):
     direction: Array  # [parameter] the full step from there
     proposal: Array  # [parameter] the next direction, while it is worked out
     movable: Array  # [parameter] 1, or 0 if held or pressed against a bound
+    kink_slope: Array  # [cell] λ, see `kinks`
     steps: Array  # [age, parameter] s: past changes of the point
     changes: Array  # [age, parameter] y: past changes of the gradient
     inverse_overlap: Array  # [age] 1/(s·y), or 0 for a step that is not to be used
@@ -100,6 +101,7 @@ class Search(NamedTuple):
     def allocate(cls, t: Tables) -> Search:
         sizes: dict[str, tuple[int, ...]] = {
             "progress": (8,),
+            "kink_slope": (len(t.nominal) if t.n_spare else 0,),
             "point gradient direction proposal movable": (t.n_fitted,),
             "steps changes": (MEMORY, t.n_fitted),
             "inverse_overlap projection": (MEMORY,),
