@@ -66,10 +66,8 @@ def _lowest(
     )
     deviance = np.where(tried.converged, tried.deviance, np.inf).reshape(n_fits, n_starts)
     chosen = np.arange(n_fits) * n_starts
-    for fit in np.flatnonzero(deviance.min(axis=1) < deviance[:, 0] - TOLERANCE):
-        cells = fitter.likelihood.cell_yields(tried.points[chosen[fit] :][:n_starts])
-        is_artefact = ((cells < NEGATIVE) & ~(cells[0] < NEGATIVE)).any(axis=1)
-        chosen[fit] += np.argmin(np.where(is_artefact, np.inf, deviance[fit]))
+    is_beaten = deviance.min(axis=1) < deviance[:, 0] - TOLERANCE
+    chosen += np.where(is_beaten, deviance.argmin(axis=1), 0)
     return tried.select(chosen)
 
 
