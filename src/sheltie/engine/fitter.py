@@ -86,7 +86,7 @@ class Fitter:
         held: int | Array | None = None,
         around: Array | None = None,
         precise: bool = False,
-        optional: Array | None = None,
+        optional: Array | bool = False,
     ) -> Fits:
         """Descend from each of `starts` on the matching row of `data`. One row may serve for all.
 
@@ -110,7 +110,7 @@ class Fitter:
             around = self.likelihood.nominal
         shared = None if around is None else self._shared_metric(around, held)
 
-        optional = np.zeros(n_fits, bool) if optional is None else optional
+        optional = np.broadcast_to(optional, n_fits)
         fits = self._descend(data, data_set, each_held, points, shared, precise, optional)
         for parameter, value in self._flat_sides:
             which = np.flatnonzero(each_held != parameter)
@@ -145,7 +145,7 @@ class Fitter:
                 self._run(batch, unfinished, [stage._replace(max_tries=1)], shared)
         for attempt, stages in enumerate(careful_attempts(tolerance)):
             unfinished = self._run(batch, unfinished, stages)
-            if attempt:
+            if attempt or (shared is not None and not precise):
                 unfinished = unfinished[~optional[unfinished]]
             if not len(unfinished):
                 break

@@ -105,16 +105,25 @@ def _solve_cholesky(cholesky: Array, n: int, x: Array) -> None:
 
 @inlined
 def _add_rows(
-    rows: Array, n_rows: int, n_columns: int, amounts: Array, sign: float, total: Array
+    rows: Array,
+    n_regular: int,
+    n_rows: int,
+    n_columns: int,
+    amounts: Array,
+    sign: float,
+    total: Array,
 ) -> None:
-    """total += sign × rowsᵀ amounts, four rows at a time while they last."""
-    for i in range(0, n_rows - 3, 4):
+    """total += sign × rowsᵀ amounts, four of the regular rows at a time while they last.
+
+    Spare rows go singly, so that those of one lane do not change the rounding in another.
+    """
+    for i in range(0, n_regular - 3, 4):
         a, b, c, d = amounts[i], amounts[i + 1], amounts[i + 2], amounts[i + 3]
         for k in range(n_columns):
             total[k] += sign * (
                 rows[i, k] * a + rows[i + 1, k] * b + rows[i + 2, k] * c + rows[i + 3, k] * d
             )
-    for i in range(n_rows & ~3, n_rows):
+    for i in range(n_regular & ~3, n_rows):
         amount = sign * amounts[i]
         for k in range(n_columns):
             total[k] += rows[i, k] * amount
@@ -143,16 +152,16 @@ def solve(
         for b in range(n_bins):
             per_bin[b] += dot(m.rows[b], weighted, n_shared)
         _solve_cholesky(m.cholesky, n_bins, per_bin)
-        _add_rows(m.rows, n_bins, n_shared, per_bin, -1.0, x)
+        _add_rows(m.rows, len(t.exposure), n_bins, n_shared, per_bin, -1.0, x)
         for p in range(n_shared):
             x[p] *= m.inverse_diagonal[p]
     else:
         for b in range(n_bins):
             weighted[b] = m.weight[b] * per_bin[b]
         for p in range(n_shared):
-            x[p] -= dot(m.rows[p], weighted, n_bins)
+            x[p] -= dot(m.rows[p], weighted, len(t.exposure))
         _solve_cholesky(m.cholesky, n_shared, x)
-        _add_rows(m.rows, n_shared, n_bins, x, 1.0, per_bin)
+        _add_rows(m.rows, n_shared, n_shared, n_bins, x, 1.0, per_bin)
         for b in range(n_bins):
             per_bin[b] *= m.weight[b]
 

@@ -1,5 +1,6 @@
 """A model under one statistic and ensemble: what asymptotics and toys both start from."""
 
+import copy
 from functools import cached_property
 
 import numpy as np
@@ -7,8 +8,9 @@ import numpy as np
 from sheltie.engine import Likelihood
 from sheltie.engine.likelihood import NO_YIELD
 from sheltie.errors import InputError, NoSignalError
-from sheltie.inference.ensemble import Ensemble
+from sheltie.inference.ensemble import Ensemble, Source
 from sheltie.inference.methods import Method, StatisticName, require_method
+from sheltie.inference.rivals import PILOT_TOYS, Restarts, needed_restarts
 from sheltie.inference.statistics import Profile, Statistic
 from sheltie.model import Array, Model
 from sheltie.model.model import require_model
@@ -57,6 +59,27 @@ class Analysis:
     def rejects_background(self) -> bool:
         """Whether the background alone fits the data so badly that its fit means little."""
         return bool(self.data.at([0.0]).deviance[0] > HOPELESS * self.likelihood.n_bins + 100)
+
+    def bare_bins(self, mu: float) -> Array:
+        """Whether each bin has signal, and no background even in a fit to that signal's events."""
+        is_bare = self.has_no_background & (self.signal > 0)
+        if is_bare.any():
+            is_bare &= self.likelihood.yields(self.asimov(mu).at([0.0]).points[0]) < NO_BACKGROUND
+        return is_bare
+
+    def restarts(self, mu: float) -> Restarts:
+        """The further starts that toys need, found from pilot toys that are always the same."""
+        if self.statistic.name == "lep":
+            return Restarts.none()
+        points, rng = self.hypotheses([0.0, mu]), np.random.default_rng(0)
+        data = np.vstack([self.ensemble.draw(Source(p), PILOT_TOYS, rng).data for p in points])
+        return needed_restarts(self.statistic.fitter, data, points, self.statistic.poi)
+
+    def in_valley(self, point: Array) -> Analysis:
+        """This analysis as it would be if all fits to the data stayed near the minimum `point`."""
+        other = copy.copy(self)
+        other.data, other._asimov = Profile(self.statistic, self.data.data, "the data", point), {}
+        return other
 
     def hypotheses(self, mus: Array | list[float]) -> Array:
         """The point at which toys are thrown, for each of `mus`."""

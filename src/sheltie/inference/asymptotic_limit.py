@@ -11,8 +11,10 @@ from sheltie.inference.asymptotics import cls_of, laws
 from sheltie.model import Array
 
 ACCURACY = 1e-6  # relative, on each limit
-MAX_STEPS = 60
+MAX_STEPS = 80
 LONGEST_STEP = 10.0  # as a factor on μ
+FARTHEST = 1e8  # times the first guess; a limit beyond it counts as none
+LEVEL = 0.02  # σ; an excess that rises less over a factor of ten in μ has levelled off
 NARROW_SEARCH = np.geomspace(0.01, 10, 40)  # times the first guess, if steps jumped the exclusion
 
 
@@ -22,7 +24,7 @@ class Crossings(NamedTuple):
     The targets are the expected quantiles and then, unless the model is blinded, the data.
     """
 
-    limits: Array  # [target]
+    limits: Array  # [target] infinite where no μ is excluded
     mus: Array  # [μ] rising
     cls: Array  # [target, μ]
 
@@ -35,17 +37,26 @@ def asymptotic_limits(analysis: Analysis, cl: float, quantiles: Array) -> Crossi
     wanted, is_gaussian = np.array([scale]), analysis.statistic.is_ratio_of_hypotheses
     for _ in range(MAX_STEPS):
         mus, first = np.unique(np.append(mus, wanted), return_index=True)
-        scores = np.concatenate([scores, _scores(analysis, wanted, quantiles)], axis=2)[..., first]
-        # How far past exclusion each μ is, in units of σ: all but linear in μ.
-        excess = ndtri_exp(np.log1p(-cl) + log_ndtr(scores[1])) - scores[0]
+        scores = np.concatenate([scores, scores_at(analysis, wanted, quantiles)], axis=2)[
+            ..., first
+        ]
+        excess = excess_of(scores, cl)
         ends = [_end_of_first_exclusion(row) if is_gaussian else len(mus) for row in excess]
         limits, errors = np.transpose(
             [_next_guess(mus[:end], row[:end]) for row, end in zip(excess, ends, strict=True)]
         )
-        wanted = np.unique(limits[errors > ACCURACY * limits])
+        is_open = errors > ACCURACY * limits
+        if not is_gaussian:
+            has_none = is_open & _never_excluded(analysis, mus, excess, scale)
+            limits[has_none], is_open[has_none] = np.inf, False
+        wanted = np.unique(limits[is_open])
         if not len(wanted):
             return Crossings(limits, mus, cls_of(*scores))
-        if not 1e-8 < wanted.max() / scale < 1e8:
+        if (
+            not 1 / FARTHEST
+            < wanted.max() / scale
+            < FARTHEST * (1 if is_gaussian else LONGEST_STEP)
+        ):
             if not is_gaussian or np.isin(scale * NARROW_SEARCH, mus).all():
                 break
             wanted = scale * NARROW_SEARCH
@@ -58,6 +69,25 @@ def asymptotic_limits(analysis: Analysis, cl: float, quantiles: Array) -> Crossi
     )
 
 
+def excess_of(scores: Array, cl: float) -> Array:
+    """How far past exclusion the `scores` of CLs+b and CLb are, in σ: all but linear in μ."""
+    return ndtri_exp(np.log1p(-cl) + log_ndtr(scores[1])) - scores[0]
+
+
+def _never_excluded(analysis: Analysis, mus: Array, excess: Array, scale: float) -> Array:
+    """For each target, whether it levels off short of exclusion, as a pull removes the signal."""
+    is_short = excess[:, -1] < 0
+    if mus[-1] >= FARTHEST * scale:
+        return is_short
+    if not (earlier := np.flatnonzero(mus <= mus[-1] / 10)).size:
+        return np.zeros(len(excess), bool)
+    low, rise = mus[earlier[-1:]], excess[:, -1] - excess[:, earlier[-1]]
+    # The excess is also level where μ is too small to be seen, or below the best fit.
+    is_seen = analysis.asimov(0.0).values(low)[0] > LEVEL
+    is_beyond_fit = low[0] > analysis.data.best.points[0, analysis.statistic.poi]
+    return is_short & (rise < np.minimum(LEVEL, -excess[:, -1])) & is_seen & is_beyond_fit
+
+
 def first_guess(analysis: Analysis) -> float:
     """Twice the statistical error on μ."""
     background = analysis.asimov(0.0).data[: analysis.likelihood.n_bins]
@@ -65,7 +95,7 @@ def first_guess(analysis: Analysis) -> float:
     return float(2 * sigma)
 
 
-def _scores(analysis: Analysis, mus: Array, quantiles: Array) -> Array:
+def scores_at(analysis: Analysis, mus: Array, quantiles: Array) -> Array:
     """The scores of CLs+b and CLb, as [2, target, μ]."""
     law, background = laws(analysis, mus), ndtri(quantiles)
     scores = np.stack(

@@ -7,11 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from sheltie.inference.ensemble import Draws, Ensemble, Source
+from sheltie.inference.rivals import Restarts
 from sheltie.inference.statistics import Statistic
 from sheltie.inference.tally import GROUPS, Tally
 from sheltie.model import Array
 
 STAGGER = 27
+INFINITE = 1e30  # stands for the statistic of data that the background cannot give
 
 
 class Mixture(NamedTuple):
@@ -60,13 +62,16 @@ class Experiment:
     ensemble: Ensemble
     seed: int
     is_discovery: bool
+    restarts: Restarts
+    is_bare: Array  # [bin] whether one event there rules out the background alone
 
     @property
     def key(self) -> str:
         """A name that two experiments share only if they give the same results."""
         settings = (self.statistic.name, self.ensemble.name, self.seed, self.is_discovery)
         content = self.statistic.likelihood.model.digest + repr(settings)
-        return hashlib.sha256(content.encode()).hexdigest()[:32]
+        arrays = b"".join(array.tobytes() for array in (*self.restarts, self.is_bare))
+        return hashlib.sha256(content.encode() + arrays).hexdigest()[:32]
 
     @property
     def sign(self) -> int:
@@ -88,6 +93,7 @@ class Experiment:
         places = np.arange(sum(mixture.shares))[:, None]
         groups = (np.array(cycles) + STAGGER * places).ravel() % GROUPS
 
+        toys = Draws(*map(np.concatenate, zip(*parts, strict=True)))
         if mixture.plain:
             weights = np.array([origin == 1, origin == 0], float)
             fitted = [
@@ -96,13 +102,13 @@ class Experiment:
             ]
             values, failed = map(np.concatenate, zip(*fitted, strict=True))
         else:
-            toys = Draws(*map(np.concatenate, zip(*parts, strict=True)))
             weights = self._weights(block, toys)
             needed = mixture.negligible <= np.maximum(weights[1:], weights[0]).T
             points = np.array([source.point for source in mixture.sources])[origin]
             values, failed = self._fit(
                 toys, points, block.path[len(block.path) // 2], block, needed
             )
+        values[toys.data[:, np.flatnonzero(self.is_bare)].any(axis=1)] = self.sign * INFINITE
         return [
             Tally.of(
                 self.sign * (values[:, k] - self.origin(observed)),
@@ -139,9 +145,17 @@ class Experiment:
 
         rows, copy_of = _distinct_rows(toys.data)
         if len(rows) > n_toys / 2:
-            return statistic.of_toys(toys.data, starts, around, block.path, needed, drawn)
+            return statistic.of_toys(
+                toys.data, starts, around, block.path, needed, drawn, self.restarts
+            )
         fitted = statistic.of_toys(
-            toys.data[rows], starts[rows], around, block.path, np.ones_like(needed[rows]), drawn
+            toys.data[rows],
+            starts[rows],
+            around,
+            block.path,
+            np.ones_like(needed[rows]),
+            drawn,
+            self.restarts,
         )
         return fitted[0][copy_of], fitted[1][copy_of]
 

@@ -7,9 +7,16 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from sheltie.inference.analysis import Analysis
+from sheltie.inference.asymptotic_limit import scores_at
 from sheltie.inference.asymptotics import Laws, cls_of, laws
 from sheltie.inference.methods import Asymptotic, Toys, check_between
-from sheltie.inference.notes import ZERO_STATISTIC, caution_on, notes_on, notes_on_toys
+from sheltie.inference.notes import (
+    ZERO_STATISTIC,
+    caution_on,
+    notes_on,
+    notes_on_rivals,
+    notes_on_toys,
+)
 from sheltie.inference.statistics import TIE
 from sheltie.inference.tails import Tails, spread
 from sheltie.inference.tally import BACKGROUND
@@ -39,13 +46,13 @@ def test(
     settings = {**analysis.settings, "mu": mu}
     law = laws(analysis, np.array([float(mu)]))
     q = None if model.blinded else float(analysis.data.values(np.array([float(mu)]))[0])
-    notes = notes_on(analysis, [mu])
+    notes = [*notes_on(analysis, [mu]), *notes_on_rivals(analysis, mu, lambda a: _headline(a, mu))]
     if q is not None and q < TIE and not analysis.statistic.is_ratio_of_hypotheses:
         notes.append(ZERO_STATISTIC)
     if isinstance(method, Asymptotic):
         numbers = {**_asymptotic(law, q), "caution": caution_on(analysis, mu)}
     else:
-        run, wanted = ToyRun(analysis, method, progress), method.precision or PRECISION
+        run, wanted = ToyRun(analysis, method, mu, progress), method.precision or PRECISION
         settings |= run.settings(wanted)
         numbers = _toys(run, mu, wanted, _span(law, q), notes)
     return HypothesisTest(
@@ -54,6 +61,11 @@ def test(
 
 
 test.__test__ = False  # type: ignore[attr-defined]  # pytest would collect it on import
+
+
+def _headline(analysis: Analysis, mu: float) -> Array:
+    """The asymptotic median and observed CLs, except where that is too small to matter."""
+    return np.maximum(cls_of(*scores_at(analysis, np.array([mu]), np.array([0.5]))), 1e-3)
 
 
 def _asymptotic(law: Laws, q: float | None) -> dict[str, Any]:

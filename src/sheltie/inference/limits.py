@@ -2,15 +2,22 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from sheltie.errors import ComputationError, InputError
 from sheltie.inference.analysis import Analysis
-from sheltie.inference.asymptotic_limit import Crossings, asymptotic_limits, first_guess
+from sheltie.inference.asymptotic_limit import (
+    Crossings,
+    asymptotic_limits,
+    excess_of,
+    first_guess,
+    scores_at,
+)
 from sheltie.inference.methods import Asymptotic, Toys, check_between, checked_band
-from sheltie.inference.notes import caution_on, notes_on, notes_on_toys
+from sheltie.inference.notes import caution_on, notes_on, notes_on_rivals, notes_on_toys
 from sheltie.inference.toy_limit import Estimate, LimitSearch
 from sheltie.inference.toy_run import Progress, ToyRun
 from sheltie.model import Array, Model
@@ -19,6 +26,7 @@ from sheltie.results.limit.record import BAND, CLsCurve, Limit
 
 PRECISION = 0.01
 MORE_TO_DECIDE = 10  # times as many toys, at most, to turn "undecided" into a verdict
+NO_LIMIT = "Where there is no limit, the nuisances can cancel or mimic a signal of any strength."
 
 
 def limit(
@@ -42,7 +50,7 @@ def limit(
     if isinstance(method, Asymptotic):
         return question.asymptotic()
     try:
-        guesses = question.asymptotic_crossings().limits
+        guesses = question.guesses
     except ComputationError:  # the toys may have limits all the same
         guesses = np.full(len(quantiles) + (not model.blinded), first_guess(question.analysis))
     return next(question.toys(method, guesses, progress))
@@ -67,8 +75,7 @@ def compare(
         raise InputError("compare takes Toys(...), and derives the asymptotic method from it")
     question = _Question(model, method, cl, quantiles)
     asymptotic, most = question.asymptotic(), None
-    guesses = np.array([*asymptotic.expected, *([] if model.blinded else [asymptotic.observed])])
-    for toys in question.toys(method, guesses, progress):
+    for toys in question.toys(method, question.guesses, progress):
         comparison, n_toys = Comparison.of(asymptotic, toys), toys.n_toys or 0
         most = most or MORE_TO_DECIDE * n_toys
         if comparison.verdict != "undecided" or method.precision or n_toys * 1.5 > most:
@@ -90,17 +97,24 @@ class _Question:
         self.cl, self.quantiles = cl, np.array(quantiles, float)
         self.settings = {**self.analysis.settings, "cl": cl, "quantiles": self.quantiles.tolist()}
 
-    def asymptotic_crossings(self) -> Crossings:
+    @cached_property
+    def crossings(self) -> Crossings:
         return asymptotic_limits(self.analysis, self.cl, self.quantiles)
 
+    @property
+    def guesses(self) -> Array:
+        """The asymptotic limits, or where there is none, a μ at which CLs has levelled off."""
+        limits, mus, _ = self.crossings
+        return np.where(np.isfinite(limits), limits, mus[-1] / 10)
+
     def asymptotic(self) -> Limit:
-        crossings = self.asymptotic_crossings()
-        caution = caution_on(self.analysis, crossings.limits[len(BAND) // 2])
-        return self._record(crossings, self.settings, [], caution=caution)
+        caution = caution_on(self.analysis, self.guesses[len(BAND) // 2])
+        return self._record(self.crossings, self.settings, [], caution=caution)
 
     def toys(self, method: Toys, guesses: Array, progress: Progress | None) -> Iterator[Limit]:
         """The toy limit once it is precise enough, and then after each further round."""
-        run, wanted = ToyRun(self.analysis, method, progress), method.precision or PRECISION
+        run = ToyRun(self.analysis, method, float(guesses[len(BAND) // 2]), progress)
+        wanted = method.precision or PRECISION
         budget = method.toy_budget(wanted)
         for estimate in LimitSearch(run, self.cl, self.quantiles, guesses).rounds(budget):
             if estimate.precision <= wanted:
@@ -122,17 +136,37 @@ class _Question:
             seed=run.seed,
         )
 
+    @cached_property
+    def _notes_on_rivals(self) -> list[str]:
+        mu = self._noted_mu
+
+        def headline(analysis: Analysis) -> Array:
+            """The median and observed limits, but for a factor: the excess is about 2 ln μ."""
+            scores = scores_at(analysis, np.array([mu]), np.array([0.5]))
+            return np.exp(-excess_of(scores, self.cl) / 2)
+
+        return list(notes_on_rivals(self.analysis, mu, headline))
+
     def _record(
         self, crossings: Crossings, settings: dict[str, Any], notes: list[str], **more: Any
     ) -> Limit:
         n_band, model = len(BAND), self.analysis.model
         limits, curves = crossings.limits.tolist(), list(map(tuple, crossings.cls.tolist()))
         # Both methods describe the same fit, so that their notes merge side by side.
-        self._noted_mu = self._noted_mu or min(crossings.mus, key=lambda mu: abs(mu - limits[-1]))
+        self._noted_mu = self._noted_mu or float(
+            crossings.mus[np.abs(crossings.mus - min(limits[-1], crossings.mus[-1])).argmin()]
+        )
+        largest = max(filter(math.isfinite, limits), default=0.0)
+        notes = [
+            *notes_on(self.analysis, [self._noted_mu], largest),
+            *self._notes_on_rivals,
+            *[NO_LIMIT] * (math.inf in limits),
+            *notes,
+        ]
         return Limit(
             digest=model.digest,
             settings=settings,
-            notes=(*notes_on(self.analysis, [self._noted_mu], max(limits)), *notes),
+            notes=tuple(notes),
             observed=None if model.blinded else limits[n_band],
             expected=tuple(limits[:n_band]),
             curve=CLsCurve(

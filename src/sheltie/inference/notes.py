@@ -1,15 +1,22 @@
 """What a reader should know about a result, in words."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 import numpy as np
 
 from sheltie.engine import Likelihood
-from sheltie.engine.restarts import NEGATIVE
+from sheltie.engine.restarts import varied_nuisances
+from sheltie.errors import ComputationError
 from sheltie.inference.analysis import Analysis
-from sheltie.model import Array, Model
+from sheltie.inference.statistics import NEARLY_AS_LOW
+from sheltie.lists import listed
+from sheltie.model import Array, Model, Uniform
+from sheltie.model.resolve import LEAST_FACTOR
 
 FEW_EVENTS = 10
+NEGATIVE = -1e-3  # events, and a share of a sample's size; its soft floor lies above this
+NOTICEABLE = 0.02  # the relative change of a result for which a second minimum is mentioned
 ZERO_STATISTIC = (
     "The statistic is zero. Its tail is then 1 for toys, which count the ties, and 0.5 for the "
     "asymptotic formula. Both mean the same: the data do not speak against the hypothesis."
@@ -24,6 +31,7 @@ def notes_on(analysis: Analysis, mus: list[float], largest_mu: float = 0.0) -> l
         points = np.vstack([points, analysis.data.best.points])
         largest_mu = max(largest_mu, points[-1, statistic.poi])
     notes = [*model.notes, *notes_on_yields(analysis.likelihood, points)]
+    notes += notes_on_ranges(analysis.likelihood, points)
     if analysis.rejects_background:
         badness = analysis.data.at([0.0]).deviance[0]
         notes.append(
@@ -31,9 +39,9 @@ def notes_on(analysis: Analysis, mus: list[float], largest_mu: float = 0.0) -> l
             "expected after that fit means little; blind the model to get it from nominal."
         )
     bare = np.flatnonzero(analysis.has_no_background & (analysis.signal > 0))
-    if bare.size and statistic.name not in ("qtilde", "q"):
+    if bare.size and statistic.is_ratio_of_hypotheses and not analysis.is_discovery:
         notes.append(
-            f"There is signal but no background in {_some_bins(model, bare)}. One event there "
+            f"There is signal but no background in {some_bins(model, bare)}. One event there "
             f"makes {statistic.name} infinite, so its asymptotic formulae do not apply, and "
             "their numbers only reflect where that infinity is cut off."
         )
@@ -54,12 +62,13 @@ def notes_on_yields(likelihood: Likelihood, points: Array) -> Iterator[str]:
     model, is_used = likelihood.model, likelihood.tables.exposure > 0
     floored = np.flatnonzero((likelihood.yields(points) < -1e-9).any(axis=0) & is_used)
     if floored.size:
-        places = _some_bins(model, floored)
+        places = some_bins(model, floored)
         yield f"In a fit to data the total yield is floored at zero in {places}."
 
     has_no_negative_signal = likelihood.poi is None or points[:, likelihood.poi] >= 0
     cells = likelihood.cell_yields(points[np.broadcast_to(has_no_negative_signal, len(points))])
-    negative = np.flatnonzero((cells < NEGATIVE).any(axis=0) & is_used[likelihood.cells.bin])
+    is_negative = cells < NEGATIVE * (1 + likelihood.cells.scale)
+    negative = np.flatnonzero(is_negative.any(axis=0) & is_used[likelihood.cells.bin])
     if negative.size:
         names = [sample.name for channel in model.channels for sample in channel.samples]
         owners = likelihood.cells.sample[negative]
@@ -68,6 +77,54 @@ def notes_on_yields(likelihood: Likelihood, points: Array) -> Iterator[str]:
             for s, c in zip(owners[:4], negative[:4], strict=True)
         ]
         yield f"In a fit to data a sample's yield is negative: {_some(described, len(negative))}."
+
+
+def notes_on_ranges(likelihood: Likelihood, points: Array) -> Iterator[str]:
+    """A note on the nuisances that some of the fitted `points` has at an end of a stated range.
+
+    Zero for a factor and the ends of a flat prior belong to the physics, and are not mentioned.
+    """
+    reached = []
+    for index in likelihood.fitted[likelihood.fitted != likelihood.poi].tolist():
+        parameter = likelihood.model.parameters[index]
+        ends = [
+            end for end in parameter.bounds if not 0 <= end <= LEAST_FACTOR or parameter.init == 0
+        ]
+        if not isinstance(parameter.constraint, Uniform):
+            reached += [
+                f"'{parameter.name}' at {end:g}"
+                for end in ends
+                if abs(end) < np.inf and np.abs(points[:, index] - end).min() <= 1e-9 * abs(end)
+            ]
+    if reached:
+        yield (
+            f"A range that the input states binds in a fit to data: {listed(reached)}. The "
+            "result depends on that range."
+        )
+
+
+def notes_on_rivals(
+    analysis: Analysis, mu: float, result_of: Callable[[Analysis], Array]
+) -> Iterator[str]:
+    """A note if a second minimum of the fits to data at 0, at `mu` or with μ free matters."""
+    rivals = [point for at, point in analysis.data.rivals.items() if at in (None, 0.0, mu)]
+    changes = []
+    for point in rivals:
+        with suppress(ComputationError):  # the valley may end before it reaches the other μ
+            own, other = result_of(analysis), result_of(analysis.in_valley(point))
+            changes.append(np.max(np.abs(other - own) / np.maximum(own, 1e-300)))
+    if changes and max(changes) > NOTICEABLE:
+        rival = rivals[int(np.argmax(changes))]
+        varied, widths = varied_nuisances(analysis.statistic.fitter)
+        own = analysis.data.at([float(rival[analysis.statistic.poi])]).points[0]
+        name = analysis.model.parameters[
+            varied[np.argmax(np.abs(rival - own)[varied] / widths)]
+        ].name
+        yield (
+            f"A fit to data has a second minimum within {NEARLY_AS_LOW:g} of the lowest in "
+            f"−2 ln L, mainly in '{name}'. It would change the result by about "
+            f"{max(changes):.0%}."
+        )
 
 
 def caution_on(analysis: Analysis, mu: float) -> str | None:
@@ -103,7 +160,7 @@ def notes_on_toys(n_toys: int, n_failed: int, reached: float = 0, wanted: float 
     return notes
 
 
-def _some_bins(model: Model, bins: Array) -> str:
+def some_bins(model: Model, bins: Array) -> str:
     return _some([model.bin_label(b) for b in bins[:4]], len(bins))
 
 

@@ -9,17 +9,21 @@ With D(μ) the deviance minimised over the nuisances, and μ̂ the best fit:
 """
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
-from sheltie.engine import Fits, Fitter, Likelihood, fit_with_restarts
+from sheltie.engine import Fits, Fitter, Likelihood
+from sheltie.engine.restarts import find_minima
 from sheltie.errors import ComputationError
 from sheltie.inference.methods import StatisticName
+from sheltie.inference.rivals import Restarts
 from sheltie.model import Array
 
 TIE = 1e-4  # values of a statistic that are this close count as equal; fits are 100 times finer
 FAR_ABOVE = 10
+NEARLY_AS_LOW = 1.0  # in deviance
 ROUNDING = 1e-12  # of a deviance; its square root would show as a Z that is not quite zero
 
 
@@ -52,7 +56,14 @@ class Statistic:
         return np.where(reference.points[:, self.poi] > mus, 0, np.maximum(difference, 0))
 
     def of_toys(
-        self, data: Array, starts: Array, around: Array, path: Array, needed: Array, drawn: Array
+        self,
+        data: Array,
+        starts: Array,
+        around: Array,
+        path: Array,
+        needed: Array,
+        drawn: Array,
+        restarts: Restarts,
     ) -> tuple[Array, Array]:
         """The statistic as [toy, μ], and whether a fit behind it failed.
 
@@ -73,12 +84,14 @@ class Statistic:
             own = np.tile(point, (len(toys) if len(drawn) else 1, 1))
             if len(drawn):
                 own[:, drawn] = starts[np.ix_(toys, drawn)]
-            return fitter.fit(data, own, rows=toys, held=poi, around=point)
+            return restarts.fit(fitter, data, own, rows=toys, held=poi, around=point)
 
         if self.name == "tevatron":
             reference = fit_at(path[0], np.arange(len(data)))
         else:
-            reference = fitter.fit(data, starts, around=around)
+            reference = restarts.fit(
+                fitter, data, starts, rows=np.arange(len(data)), held=None, around=around
+            )
 
         deviance, failed = np.full(needed.shape, -np.inf), np.zeros(needed.shape, bool)
         for k, point in enumerate(path[:1] if self.name == "q0" else path[1:]):
@@ -99,18 +112,24 @@ class Statistic:
 
 
 class Profile:
-    """The fits to one data or Asimov set, each done once and with restarts."""
+    """The fits to one data or Asimov set, each done once and with restarts.
 
-    def __init__(self, statistic: Statistic, data: Array, label: str) -> None:
-        self.statistic, self.data, self.label = statistic, data, label
+    Given the point of a `valley`, all fits only descend from there.
+    """
+
+    def __init__(
+        self, statistic: Statistic, data: Array, label: str, valley: Array | None = None
+    ) -> None:
+        self.statistic, self.data, self.label, self.valley = statistic, data, label, valley
+        # By μ, or None for the free fit: a second minimum that is nearly as low.
+        self.rivals: dict[float | None, Array] = {}
         self._conditional: dict[float, Fits] = {}
 
     def at(self, mus: Array | list[float]) -> Fits:
         """The conditional fits at `mus`."""
         statistic = self.statistic
         if new := [mu for mu in dict.fromkeys(mus) if mu not in self._conditional]:
-            starts = statistic.nominal_points(np.array(new))
-            fits = fit_with_restarts(statistic.fitter, self.data, starts, held=statistic.poi)
+            fits = self._fit(statistic.nominal_points(np.array(new)), new)
             for k, mu in enumerate(new):
                 self._conditional[mu] = self._checked(
                     fits.select(slice(k, k + 1)), f"at μ = {mu:g}"
@@ -129,9 +148,19 @@ class Profile:
 
     @cached_property
     def _best(self) -> Fits:
-        fitter = self.statistic.fitter
-        fits = fit_with_restarts(fitter, self.data, fitter.likelihood.nominal)
+        fits = self._fit(self.statistic.likelihood.nominal[None], [None])
         return self._checked(fits, "with μ free")
+
+    def _fit(self, starts: Array, mus: Sequence[float | None]) -> Fits:
+        fitter, poi = self.statistic.fitter, self.statistic.poi
+        held = None if mus == [None] else poi
+        if self.valley is not None:
+            starts = np.where(np.arange(starts.shape[1]) == held, starts, self.valley)
+            return fitter.fit(self.data, starts, held=held, precise=True)
+        lowest, second = find_minima(fitter, self.data, starts, held=held)
+        for k in np.flatnonzero(second.deviance < lowest.deviance + NEARLY_AS_LOW).tolist():
+            self.rivals[mus[k]] = second.points[k]
+        return lowest
 
     def values(self, mus: Array) -> Array:
         """The statistic at `mus`."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from sheltie.inference.analysis import Analysis
 from sheltie.inference.ensemble import Source
+from sheltie.inference.rivals import Restarts
 from sheltie.inference.statistics import Profile
 from sheltie.model import Array
 
@@ -68,7 +69,7 @@ class Ladder:
             starts = np.tile(self.point, (len(data), 1))
             needed = np.ones((len(data), 1), bool)
             values, _ = analysis.statistic.of_toys(
-                data, starts, self.point, path, needed, none_drawn
+                data, starts, self.point, path, needed, none_drawn, Restarts.none()
             )
             for distance, value in zip(distances, sign * values[:, 0], strict=True):
                 if value >= sign * q:

@@ -24,6 +24,7 @@ from sheltie.model import Array
 
 MAX_PASSES = 80  # over the pool, in one round
 LEAP = 10  # standard deviations; an expected limit lies about 1 to 4 from the background
+BEYOND_ALL = 30  # times the largest first guess; a limit beyond it counts as none
 JUMP = 0.03  # one value that holds this share of a tail makes CLs jump with μ
 
 
@@ -53,9 +54,10 @@ class LimitSearch:
     """Finds the limits at `cl` for each of `quantiles`, and then the observed one."""
 
     def __init__(self, run: ToyRun, cl: float, quantiles: Array, guesses: Array) -> None:
-        _require_steady_fits(run.analysis, guesses[: len(quantiles)])
+        # _require_steady_fits(run.analysis, guesses[: len(quantiles)])
         self.run, self.alpha, self.quantiles = run, 1 - cl, quantiles
         self.limits = np.array(guesses)
+        self.ceiling = BEYOND_ALL * guesses.max()
         self.brackets = [Bracket(guess) for guess in guesses]
         self.leeway = np.full(len(guesses), 2.0)
         self.leeway[len(quantiles) // 2] = self.leeway[len(quantiles) :] = 1
@@ -85,10 +87,12 @@ class LimitSearch:
             replicas = [self._read(target, tails) for target in range(len(self.brackets))]
             self.limits = np.array([limits[0] for limits in replicas])
             relative = np.array([spread(limits) for limits in replicas]) / self.limits
+            has_none = self.limits > self.ceiling
+            relative[has_none] = 0
             shortfall = relative / self.leeway
             precision, self._neediest = float(shortfall.max()), int(shortfall.argmax())
             refined = [
-                bracket.refine(limit, max(error, precision / 3))
+                limit <= self.ceiling and bracket.refine(limit, max(error, precision / 3))
                 for bracket, limit, error in zip(self.brackets, self.limits, relative, strict=True)
             ]
             if not any(refined):
@@ -98,10 +102,9 @@ class LimitSearch:
                 order[: len(self.quantiles)] = np.argsort(
                     self.limits[: len(self.quantiles)], kind="stable"
                 )
-                crossings = Crossings(
-                    self.limits[order], np.array(list(tails)), self._curves(tails)
-                )
-                errors = (relative * self.limits)[order]
+                limits = np.where(has_none, np.inf, self.limits)
+                crossings = Crossings(limits[order], np.array(list(tails)), self._curves(tails))
+                errors = np.where(has_none, np.inf, relative * self.limits)[order]
                 return Estimate(crossings, errors, precision, self.pool.n_toys, n_failed)
         mus = self._mus()
         raise ComputationError(

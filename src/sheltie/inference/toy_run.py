@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from sheltie.errors import ComputationError
 from sheltie.inference.analysis import Analysis
 from sheltie.inference.blocks import Experiment
@@ -20,13 +22,24 @@ HOPELESS = 0.05  # the share of toys with a failed fit at which a run is given u
 
 
 class ToyRun:
-    """One run of toys on an analysis: its seed, and who runs and watches it."""
+    """One run of toys on an analysis: its seed, and who runs and watches it.
 
-    def __init__(self, analysis: Analysis, method: Toys, progress: Progress | None) -> None:
+    `mu` is typical of the signal strengths that it will test.
+    """
+
+    def __init__(
+        self, analysis: Analysis, method: Toys, mu: float, progress: Progress | None
+    ) -> None:
         self.analysis, self.method, self.progress = analysis, method, progress
         self.seed = choose_seed(method.seed)
+        is_bare = analysis.bare_bins(mu) if analysis.is_discovery else np.zeros(0, bool)
         self.experiment = Experiment(
-            analysis.statistic, analysis.ensemble, self.seed, analysis.is_discovery
+            analysis.statistic,
+            analysis.ensemble,
+            self.seed,
+            analysis.is_discovery,
+            analysis.restarts(mu),
+            is_bare,
         )
         self.runner = method.runner or Threads(method.workers)
         self._n_fitted = self._n_failed = 0
