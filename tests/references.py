@@ -2,6 +2,7 @@
 
 import functools
 import json
+import math
 
 import sheltie
 
@@ -19,6 +20,15 @@ ATLAS = [
 
 def read_json(path):
     return json.loads(path.read_text())
+
+
+def with_pyhfs_ranges(model):
+    """`model` with pyhf's default end wherever a range has none."""
+    return model.with_settings(
+        sheltie.Setting(p.name, bounds=(max(p.bounds[0], -5), 10 if p.init else 5))
+        for p in model.parameters
+        if p.bounds[1] == math.inf
+    )
 
 
 @functools.cache

@@ -8,7 +8,7 @@ from random_models import random_model
 from references import ATLAS, atlas
 
 import sheltie
-from sheltie import Channel, HistoSys, Model, NormFactor, NormSys, Sample, Toys
+from sheltie import Channel, HistoSys, Model, NormFactor, NormSys, Sample, Setting, Toys
 from sheltie.engine import Fitter, Likelihood, fit_with_restarts
 from sheltie.engine.sampling import draw_data
 
@@ -51,7 +51,10 @@ def assert_minima(model, mu, n):
 @settings(max_examples=20)
 @given(st.integers(0, 10**6), st.booleans(), st.sampled_from([3.0, 30.0, 3000.0]))
 def test_iminuit_gains_nothing(seed, beyond_histfactory, events):
-    assert_minima(random_model(seed, beyond_histfactory=beyond_histfactory, events=events), 1.0, 3)
+    model = random_model(seed, beyond_histfactory=beyond_histfactory, events=events)
+    # Its free factors can cancel each other, and without a range then have no minimum.
+    free = {p.group for p in model.parameters if p.constraint is None}
+    assert_minima(model.with_settings(Setting(name, bounds=(0, 10)) for name in free), 1.0, 3)
 
 
 @pytest.mark.parametrize("name", ATLAS)

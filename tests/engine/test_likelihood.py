@@ -26,7 +26,7 @@ def assert_yields_equal_pyhfs(model, theirs):
     names = [p.name for p in model.parameters]
     order = [names.index(name) for name in theirs.config.par_names]
     points = random_points(model, 1, 3)
-    ours = Likelihood(model, keep_fixed=True).yields(points)
+    ours = Likelihood(model.with_floor("total"), keep_fixed=True).yields(points)
     for point, yields in zip(points, ours, strict=True):
         by_channel = [yields[model.slices[name]] for name in theirs.config.channels]
         wanted = theirs.expected_actualdata(point[order])

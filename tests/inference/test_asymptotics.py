@@ -3,7 +3,7 @@ import pytest
 from exact import OnOff, counting, on_off, six, uncertain
 from hypothesis import given
 from hypothesis import strategies as st
-from references import ATLAS, atlas, read_json
+from references import ATLAS, atlas, read_json, with_pyhfs_ranges
 from scipy import optimize, special, stats
 
 import sheltie
@@ -92,7 +92,8 @@ def test_a_floored_bin_is_named():
     model = Model(
         [Channel("sr", [Sample("s", [3, 2], [NormFactor("mu")]), background], [24, 0])], poi="mu"
     )
-    result = sheltie.test(model, Asymptotic())
+    assert sheltie.test(model, Asymptotic()).cls == pytest.approx(0.023833, rel=1e-4)
+    result = sheltie.test(model.with_floor("total"), Asymptotic())
     assert result.cls == pytest.approx(0.076614, rel=1e-4)
     assert any("floored" in note and "'sr', bin 1" in note for note in result.notes)
 
@@ -180,14 +181,20 @@ def test_bad_questions_are_refused(call, words):
 
 
 def test_a_signal_that_a_free_background_mimics_has_no_limit():
-    with pytest.raises(sheltie.ComputationError, match="mimic"):
-        model = counting(2, 30, 30, NormFactor("k"))
-        sheltie.limit(model.with_settings([Setting("k", bounds=(-np.inf, np.inf))]), Asymptotic())
+    model = counting(2, 30, 30, NormFactor("k"))
+    model = model.with_settings([Setting("k", bounds=(-np.inf, np.inf))])
+    limit = sheltie.limit(model, Asymptotic())
+    assert np.isinf(six(limit)).all()
+    assert any("mimic" in note for note in limit.notes)
 
 
 @pytest.mark.parametrize("name", ATLAS)
 def test_published_likelihoods(corpus, name):
     model, entry = atlas(corpus, name)
+    if name == "atlas-ttbar-ljets":  # without its signal, the fit ends on floors and pyhf's ranges
+        unbounded = sheltie.limit(model, Asymptotic())
+        assert unbounded.observed == pytest.approx(entry["observed"], rel=1e-3)
+        model = with_pyhfs_ranges(model).with_floor("total")
     limit = sheltie.limit(model, Asymptotic())
     assert six(limit) == pytest.approx([*entry["expected"], entry["observed"]], rel=1e-3)
 

@@ -21,11 +21,12 @@ EMPTY_BIN_WEIGHT = 0.02
 
 @inlined
 def step_limits(parameter: Any, theta: Lanes, stop_at_kinks: bool) -> tuple[Lanes, Lanes]:
-    """The range that one step may reach: the bounds, or a kink at zero if that is nearer."""
+    """The range that one step may reach: its stride, the bounds, or a kink at zero."""
     reach = KINK_WIDTH if stop_at_kinks and parameter.has_kink else math.inf
+    stride = parameter.stride + abs(theta)
     return (
-        where(theta > reach, max(parameter.lower, 0.0), parameter.lower),
-        where(theta < -reach, min(parameter.upper, 0.0), parameter.upper),
+        max(where(theta > reach, max(parameter.lower, 0.0), parameter.lower), theta - stride),
+        min(where(theta < -reach, min(parameter.upper, 0.0), parameter.upper), theta + stride),
     )
 
 

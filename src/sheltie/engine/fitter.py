@@ -207,7 +207,9 @@ class Fitter:
             return start
         minuit = self.minuit(data, start, held)
         minuit.strategy, minuit.tol = 0, 1e-4
-        return np.array(minuit.migrad(ncall=2000, iterate=1).values)
+        point = np.array(minuit.migrad(ncall=2000, iterate=1).values)
+        before, after = self.likelihood.deviance(data, np.array([start, point]))
+        return point if after < before else start
 
 
 NO_METRIC = Metric(

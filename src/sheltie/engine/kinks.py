@@ -14,7 +14,7 @@ from sheltie.engine.jit import inlined, kernel
 from sheltie.engine.lanes import Lanes, Mask, any_lane, spread, where
 from sheltie.engine.metric import in_bin_space
 from sheltie.engine.scratch import Metric, Search, State
-from sheltie.engine.tables import NO_FLOOR, Tables
+from sheltie.engine.tables import FLOOR_AND_RENORMALISE, NO_FLOOR, Tables
 
 NOT_NEAR = -1.0  # the λ of a cell that no step has taken to its kink
 NOTICEABLE_BEND = 0.05  # a curvature of D, across a cell's whole scale
@@ -37,6 +37,17 @@ def _secant(t: Tables, s: State, search: Search, c: Any, softness: float) -> Lan
 
 
 @inlined
+def _pull(t: Tables, s: State, piece: Any, c: Any) -> Lanes:
+    """∂D/∂template, which in a renormalised sample also acts through the total."""
+    pull, total = s.cell_pull[c] / s.floor_slope[c], 0.0
+    if piece.floor != FLOOR_AND_RENORMALISE:
+        return pull
+    for other in range(piece.first_cell, piece.first_cell + piece.n_bins):
+        total += s.template[other]
+    return pull - s.rate_pull[piece.sample] / total
+
+
+@inlined
 def _is_near(t: Tables, s: State, search: Search, c: Any) -> Mask:
     return (search.kink_slope[c] >= 0.0) | (s.template[c] < t.floor_level[c])
 
@@ -56,12 +67,12 @@ def add_floor_curvature(t: Tables, s: State, search: Search, m: Metric, softness
     n_bins, jacobian = len(t.exposure), m.rows if in_bin_space(t) else m.rows.T
     n_used, n_rows = spread(0.0), 0
     for piece in t.pieces:
-        if piece.floor == NO_FLOOR:
+        if piece.floor == NO_FLOOR or piece.first_morph == piece.morph_stop:
             continue
         for c in range(piece.first_cell, piece.first_cell + piece.n_bins):
             if not any_lane(_is_near(t, s, search, c)):
                 continue
-            weight = s.cell_pull[c] / s.floor_slope[c] * _secant(t, s, search, c, softness)
+            weight = _pull(t, s, piece, c) * _secant(t, s, search, c, softness)
             is_bent = weight * t.cell_scale[c] ** 2 > NOTICEABLE_BEND
             for k in range(t.n_spare):
                 takes_row = is_bent & (n_used == k)
@@ -94,7 +105,7 @@ def update_kink_slopes(
     """
     is_unsettled = spread(0.0) < 0.0
     for piece in t.pieces:
-        if piece.floor == NO_FLOOR:
+        if piece.floor == NO_FLOOR or piece.first_morph == piece.morph_stop:
             continue
         for c in range(piece.first_cell, piece.first_cell + piece.n_bins):
             if not any_lane(_is_near(t, s, search, c)):
@@ -106,7 +117,7 @@ def update_kink_slopes(
                     change -= slope * search.proposal[morph.parameter]
             old, x = search.kink_slope[c], _unfloored(s, c)
             slope = s.floor_slope[c] + _secant(t, s, search, c, softness) * change
-            is_convex = (s.cell_pull[c] > 0.0) & (t.floor_level[c] > spread(-1.0))
+            is_convex = (_pull(t, s, piece, c) > 0.0) & _is_near(t, s, search, c)
             stays = (slope > 1e-3) & (slope < 1.0 - 1e-3)
             crosses = x * (x + change) < 0.0
             new = where(stays, slope, where(crosses & (old < 0.0), 0.5, NOT_NEAR))

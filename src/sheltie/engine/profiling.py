@@ -63,7 +63,8 @@ def best_with_poisson(n: Lanes, rest: Lanes, slope: Lanes, count: Lanes, tau: fl
     # Each of the root's two forms is free of cancellation on one side.
     numerator, denominator = where(b > 0.0, 2.0 * c, root - b), where(b > 0.0, root + b, 2.0 * a)
     is_linear = (n < NO_EVENTS) | (slope == 0.0)
-    linear = where(total > 0.0, count / total, math.inf)  # else D falls all the way to the floor
+    # If the total is negative, D falls all the way to the floor, which is left to a later stage.
+    linear = where(total > 0.0, count / total, 1.0 + 2.0 * abs(rest / slope))
     return where(is_linear, linear, numerator / denominator)
 
 

@@ -26,7 +26,7 @@ def _record(integers: str, floats: str = "") -> np.dtype:
     return np.dtype(fields, align=True)
 
 
-PARAMETER = _record("has_kink", "lower upper")
+PARAMETER = _record("has_kink", "lower upper stride")  # a step is at most `stride` + |θ| long
 CONSTRAINT = _record("parameter is_poisson", "weight")  # the weight is τ, or 1/σ²
 CURVE = _record("parameter is_collie", "width")  # an even function e(θ)
 SAMPLE = _record(

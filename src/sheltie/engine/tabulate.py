@@ -13,6 +13,7 @@ from sheltie.model import Array, Channel, Gaussian, Model, Poisson
 
 STRIP_BINS = 64
 SPARE_ROWS = 8
+STRIDE = 5.0
 SHARED, LOCAL, PROFILED, NOT_FITTED = range(4)
 
 
@@ -168,7 +169,9 @@ class _Rows:
         order = np.argsort(role, kind="stable")
         n_shared, n_searched, n_fitted = np.bincount(role, minlength=3).cumsum()[:3].tolist()
         kinked = set(curves["parameter"][curves["width"] == KINK_WIDTH].tolist())
-        parameters = [(p in kinked, *model.parameters[p].bounds) for p in order.tolist()]
+        parameters = [
+            (p in kinked, *model.parameters[p].bounds, _stride(model, p)) for p in order.tolist()
+        ]
         position = np.argsort(order)
         for table in (rates, morphs, curves, factors, links, constraints):
             table["parameter"] = position[table["parameter"]]
@@ -220,6 +223,13 @@ class _Rows:
         columns = (bins[:-1], bins[1:], cells[:-1], pieces[:-1], pieces[1:])
         rows = zip(*columns, links[:-1:2], links[1::2], links[2::2], strict=True)
         return np.array(list(rows), layout.STRIP), order
+
+
+def _stride(model: Model, index: int) -> float:
+    """Where the likelihood is flat, a step without a limit would go far beyond all sense."""
+    parameter = model.parameters[index]
+    width = parameter.constraint.sigma if isinstance(parameter.constraint, Gaussian) else 1.0
+    return math.inf if parameter.name == model.poi else STRIDE * max(1.0, width)
 
 
 def _constraints(model: Model) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 
 from sheltie.engine import Likelihood
 from sheltie.engine.likelihood import NO_YIELD
-from sheltie.errors import InputError, NoSignalError
+from sheltie.errors import ComputationError, InputError, NoSignalError
 from sheltie.inference.ensemble import Ensemble, Source
 from sheltie.inference.methods import Method, StatisticName, require_method
 from sheltie.inference.rivals import PILOT_TOYS, Restarts, needed_restarts
@@ -16,6 +16,7 @@ from sheltie.model import Array, Model
 from sheltie.model.model import require_model
 
 NO_BACKGROUND = 1e-11  # events; the deviance does not tell less from none
+ABSURD = 1000  # times the expected events
 HOPELESS = 10  # a deviance per bin
 
 
@@ -73,7 +74,20 @@ class Analysis:
             return Restarts.none()
         points, rng = self.hypotheses([0.0, mu]), np.random.default_rng(0)
         data = np.vstack([self.ensemble.draw(Source(p), PILOT_TOYS, rng).data for p in points])
+        self._require_plausible(data, points[1])
         return needed_restarts(self.statistic.fitter, data, points, self.statistic.poi)
+
+    def _require_plausible(self, toys: Array, point: Array) -> None:
+        """Many large variations on one sample multiply, into toys that no fit can follow."""
+        n_bins = self.likelihood.n_bins
+        expected = self.ensemble.asimov(point)[:n_bins]
+        typical = np.quantile(toys[:, :n_bins], 0.75, axis=0)
+        if typical[b := int(np.argmax(typical / (expected + 10)))] > ABSURD * (expected[b] + 10):
+            raise ComputationError(
+                f"drawn together, the priors give a quarter of the toys over {typical[b]:.0e} "
+                f"events in {self.model.bin_label(b)}, where {expected[b]:.2g} are expected; "
+                "use the frequentist ensemble"
+            )
 
     def in_valley(self, point: Array) -> Analysis:
         """This analysis as it would be if all fits to the data stayed near the minimum `point`."""

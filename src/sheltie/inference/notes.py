@@ -5,16 +5,16 @@ from contextlib import suppress
 
 import numpy as np
 
-from sheltie.engine import Likelihood
+from sheltie.engine import Fitter, Likelihood
 from sheltie.engine.restarts import varied_nuisances
 from sheltie.errors import ComputationError
 from sheltie.inference.analysis import Analysis
 from sheltie.inference.statistics import NEARLY_AS_LOW
-from sheltie.lists import listed
+from sheltie.lists import quoted
 from sheltie.model import Array, Model, Uniform
-from sheltie.model.resolve import LEAST_FACTOR
 
 FEW_EVENTS = 10
+ON_BOUND = 1e-6  # a parameter this near to a bound is on it
 NEGATIVE = -1e-3  # events, and a share of a sample's size; its soft floor lies above this
 NOTICEABLE = 0.02  # the relative change of a result for which a second minimum is mentioned
 ZERO_STATISTIC = (
@@ -31,7 +31,7 @@ def notes_on(analysis: Analysis, mus: list[float], largest_mu: float = 0.0) -> l
         points = np.vstack([points, analysis.data.best.points])
         largest_mu = max(largest_mu, points[-1, statistic.poi])
     notes = [*model.notes, *notes_on_yields(analysis.likelihood, points)]
-    notes += notes_on_ranges(analysis.likelihood, points)
+    notes += notes_on_ranges(statistic.fitter, points)
     if analysis.rejects_background:
         badness = analysis.data.at([0.0]).deviance[0]
         notes.append(
@@ -79,27 +79,28 @@ def notes_on_yields(likelihood: Likelihood, points: Array) -> Iterator[str]:
         yield f"In a fit to data a sample's yield is negative: {_some(described, len(negative))}."
 
 
-def notes_on_ranges(likelihood: Likelihood, points: Array) -> Iterator[str]:
-    """A note on the nuisances that some of the fitted `points` has at an end of a stated range.
+def at_range_ends(fitter: Fitter, points: Array) -> list[str]:
+    """The nuisances that some of the fitted `points` have on a bound that the input states.
 
-    Zero for a factor and the ends of a flat prior belong to the physics, and are not mentioned.
+    Zero for a factor and the ends of a flat prior belong to the physics, and do not count.
     """
-    reached = []
-    for index in likelihood.fitted[likelihood.fitted != likelihood.poi].tolist():
-        parameter = likelihood.model.parameters[index]
-        ends = [
-            end for end in parameter.bounds if not 0 <= end <= LEAST_FACTOR or parameter.init == 0
-        ]
-        if not isinstance(parameter.constraint, Uniform):
-            reached += [
-                f"'{parameter.name}' at {end:g}"
-                for end in ends
-                if abs(end) < np.inf and np.abs(points[:, index] - end).min() <= 1e-9 * abs(end)
-            ]
-    if reached:
+    likelihood, points = fitter.likelihood, np.atleast_2d(points)
+    is_on_bound = np.minimum(points - fitter.lower, fitter.upper - points) < ON_BOUND
+    is_bound = (is_on_bound & ((np.abs(points) > ON_BOUND) | (likelihood.nominal == 0))).any(axis=0)
+    bound = (likelihood.model.parameters[p] for p in likelihood.fitted[is_bound[likelihood.fitted]])
+    return [
+        p.name
+        for p in bound
+        if p.name != likelihood.model.poi and not isinstance(p.constraint, Uniform)
+    ]
+
+
+def notes_on_ranges(fitter: Fitter, points: Array) -> Iterator[str]:
+    """A note on the parameters `at_range_ends`."""
+    if names := at_range_ends(fitter, points):
         yield (
-            f"A range that the input states binds in a fit to data: {listed(reached)}. The "
-            "result depends on that range."
+            f"In a fit to data the stated range binds for {quoted(names)}, so the result "
+            "depends on that range."
         )
 
 

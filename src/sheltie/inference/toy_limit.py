@@ -54,7 +54,7 @@ class LimitSearch:
     """Finds the limits at `cl` for each of `quantiles`, and then the observed one."""
 
     def __init__(self, run: ToyRun, cl: float, quantiles: Array, guesses: Array) -> None:
-        # _require_steady_fits(run.analysis, guesses[: len(quantiles)])
+        _require_steady_fits(run.analysis, guesses[: len(quantiles)])
         self.run, self.alpha, self.quantiles = run, 1 - cl, quantiles
         self.limits = np.array(guesses)
         self.ceiling = BEYOND_ALL * guesses.max()

@@ -9,12 +9,9 @@ import numpy as np
 from sheltie.engine import Fitter, Likelihood, fit_with_restarts
 from sheltie.errors import ComputationError
 from sheltie.inference.diagnostics.floors import floored_bins
-from sheltie.inference.notes import notes_on_yields
-from sheltie.lists import quoted
+from sheltie.inference.notes import ON_BOUND, notes_on_ranges, notes_on_yields
 from sheltie.model import Array, Model, Setting
 from sheltie.model.model import require_model
-
-ON_BOUND = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,24 +32,12 @@ class BestFit:
         is_fitted = np.isin(np.arange(len(self.point)), self.likelihood.fitted)
         return is_fitted & np.atleast_2d(distance < ON_BOUND).any(axis=0)
 
-    def at_range_ends(self, points: Array) -> list[str]:
-        """The parameters that some of the fitted `points` have on a bound other than zero.
-
-        Only the input sets such a bound.
-        """
-        is_bound = self.on_bounds(np.where(np.abs(points) > ON_BOUND, points, np.nan))
-        return [self.likelihood.model.parameters[p].name for p in np.flatnonzero(is_bound)]
-
     @property
     def notes(self) -> list[str]:
         """The model's notes, and those on blinding, negative yields and ranges."""
         likelihood, model = self.likelihood, self.likelihood.model
         notes = [*model.notes, *notes_on_yields(likelihood, self.point[None])]
-        if names := self.at_range_ends(self.point):
-            notes.append(
-                f"In a fit to data the stated range binds for {quoted(names)}, so the result "
-                "depends on that range."
-            )
+        notes += notes_on_ranges(self.fitter, self.point)
         if model.blinded and not model.stand_ins:
             notes.append(
                 "The model is blinded: this is a fit to its Asimov data. Its errors are those to "

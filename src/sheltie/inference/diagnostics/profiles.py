@@ -8,6 +8,7 @@ from sheltie.engine import Fits, fit_with_restarts
 from sheltie.engine.restarts import N_STARTS
 from sheltie.inference.diagnostics.best_fit import BestFit
 from sheltie.inference.diagnostics.curvature import Curvature
+from sheltie.inference.notes import at_range_ends
 from sheltie.model import Array
 
 BATCH_NUMBERS = 500_000  # parameters of all fits in a batch
@@ -107,7 +108,9 @@ class Profiler:
         self.n_fits += len(held)
         self.n_failed += int(np.sum(~fits.converged))
         self._watch_for_lower_minimum(fits)
-        self.at_range_ends.update(self.best.at_range_ends(fits.points[held == likelihood.poi]))
+        self.at_range_ends.update(
+            at_range_ends(self.best.fitter, fits.points[held == likelihood.poi])
+        )
         slope = likelihood.gradient(data, fits.points)[each, held]
         mu = fits.points[:, likelihood.poi or 0]
         return np.array([fits.deviance - self.best.deviance, slope, mu])

@@ -6,6 +6,7 @@ import numpy as np
 
 from sheltie.inference.diagnostics.floors import floored_bins
 from sheltie.inference.diagnostics.profiles import Profiler
+from sheltie.inference.notes import at_range_ends
 from sheltie.lists import quoted
 from sheltie.results.fit.parts import Covariance, FittedParameter
 
@@ -70,7 +71,7 @@ def notes_on_fit(
             f"The covariance matrices list {len(covariance.names):,} of {n_errors:,} parameters, "
             "and none that acts on one bin only. All errors take all parameters into account."
         )
-    if names := sorted(profiler.at_range_ends - set(best.at_range_ends(best.point))):
+    if names := sorted(profiler.at_range_ends - set(at_range_ends(best.fitter, best.point))):
         yield (
             f"In fits at other values of μ the stated range binds for {quoted(names)}, so the "
             "interval or the scan of μ may depend on that range."

@@ -10,6 +10,7 @@ from sheltie.engine import Fits
 from sheltie.errors import InputError
 from sheltie.inference.diagnostics.best_fit import BestFit, best_fit, free_fitter, holding
 from sheltie.inference.methods import Asymptotic, Toys
+from sheltie.inference.notes import at_range_ends
 from sheltie.inference.shifts import calibration as toys
 from sheltie.inference.shifts.algebra import chi2_tail, extension_shift
 from sheltie.inference.shifts.calibration import Calibration, Outcomes
@@ -60,7 +61,7 @@ def wilks(
     p = chi2_tail(statistic, shift.ndof)
 
     notes = [*extended.notes, *[toys.BLINDED] * model.blinded]
-    if names := pair.restricted.at_range_ends(null.point):
+    if names := at_range_ends(pair.restricted.fitter, null.point):
         notes.append(f"In the restricted fit the stated range binds for {quoted(names)}.")
     if unmeasured := names_of(likelihood, likelihood.fitted[~is_measured]):
         notes.append(f"The restricted model cannot measure {quoted(unmeasured)}: left out.")

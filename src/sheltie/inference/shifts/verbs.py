@@ -8,6 +8,7 @@ from sheltie.blas import one_blas_thread
 from sheltie.errors import ComputationError, InputError
 from sheltie.inference.diagnostics.best_fit import BestFit, best_fit, free_fitter
 from sheltie.inference.methods import Asymptotic, Toys
+from sheltie.inference.notes import at_range_ends
 from sheltie.inference.shifts import calibration as toys
 from sheltie.inference.shifts.algebra import check_fraction, chi2_tail, subset_shift
 from sheltie.inference.shifts.calibration import Calibration, Outcomes
@@ -155,11 +156,11 @@ def _leave_one_out(
     if not subsets:
         raise ComputationError("no fit without a channel converged")
     subsets = dict(sorted(subsets.items(), key=lambda item: _rank_key(item[1])))
-    bound_in = {name: s.fit.at_range_ends(s.fit.point) for name, s in subsets.items()}
+    bound_in = {name: at_range_ends(s.fit.fitter, s.fit.point) for name, s in subsets.items()}
     notes += [
         f"In the fit without '{name}' the stated range binds for {quoted(names)}."
         for name, names in bound_in.items()
-        if set(names) - set(full.at_range_ends(full.point))
+        if set(names) - set(at_range_ends(full.fitter, full.point))
     ]
     chi2 = np.array([subset.chi2 for subset in subsets.values()])
     ndof = np.array([subset.ndof for subset in subsets.values()])
