@@ -5,7 +5,7 @@ import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 lazy from matplotlib.figure import Figure
@@ -23,9 +23,10 @@ class Record:
     """A result, with the model's `digest`, the `settings` used and `notes` for the reader.
 
     It prints as its `tables` and notes, in a terminal and in a notebook. A subclass is declared
-    with ``repr=False`` and defines `tables`, and `_draw` if it has a plot.
+    with ``repr=False`` and defines `kind`, `tables`, and `_draw` if it has a plot.
     """
 
+    kind: ClassVar[str]  # in JSON; it is the name of the verb
     digest: str
     settings: Mapping[str, Any]
     notes: tuple[str, ...] = ()
@@ -65,7 +66,7 @@ class Record:
 
     def to_dict(self) -> dict[str, Any]:
         """The record as plain lists and dicts. None stands for a number that is not finite."""
-        return plain({f.name: getattr(self, f.name) for f in fields(self)})
+        return plain({"kind": self.kind, **{f.name: getattr(self, f.name) for f in fields(self)}})
 
     def to_json(self) -> str:
         """The record as one strict JSON object."""
@@ -130,7 +131,7 @@ class MethodRecord(Record):
 
     def to_dict(self) -> dict[str, Any]:
         numbers = super().to_dict()
-        common = {f.name: numbers.pop(f.name) for f in fields(Record)}
+        common = {key: numbers.pop(key) for key in ("kind", *(f.name for f in fields(Record)))}
         given = {key: value for key, value in numbers.items() if getattr(self, key) is not None}
         return {**common, "notes": list(self.all_notes), self.method: given}
 

@@ -68,7 +68,7 @@ def run_points[Results: PointResults](
         **({} if band == BAND else {"quantiles": list(band)}),
     }
     places = {point.name: point.coordinates for point in labelled}
-    run, goal = Run(record.__name__.lower(), settings, seed_of(method), places), goal_of(method)
+    run, goal = Run(record.kind, settings, seed_of(method), places), goal_of(method)
     results: dict[str, PointResult] = {}
     lock = threading.Lock()
 

@@ -60,6 +60,8 @@ class _Pair(NamedTuple):
 class Comparison(SideBySide[Limit]):
     """The `asymptotic` and the `toys` limits, their `ratio`, and the `verdict` with `advice`."""
 
+    kind = "compare"
+
     @property
     def ratio(self) -> Ratio:
         """r = asymptotic / toys for each limit, with the error r × toy error / toy limit."""
@@ -147,7 +149,8 @@ class Comparison(SideBySide[Limit]):
         ratio = plain(self.ratio)
         if ratio["observed_verdict"] is None:
             ratio = {key: value for key, value in ratio.items() if key.startswith("expected")}
-        return {**super().to_dict(), "ratio": ratio, "verdict": self.verdict, "advice": self.advice}
+        verdict = {"ratio": ratio, "verdict": self.verdict, "advice": self.advice}
+        return {**super().to_dict(), "kind": self.kind, **verdict}
 
     def tables(self) -> list[Table]:
         (table,), ratio = super().tables(), self.ratio

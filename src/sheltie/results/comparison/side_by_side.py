@@ -1,7 +1,7 @@
 """The answers of toys and asymptotics to one question."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, Self
 
 lazy from matplotlib.figure import Figure
@@ -9,18 +9,17 @@ lazy from matplotlib.figure import Figure
 from sheltie.display.table import Table
 from sheltie.results.hypothesis.record import HypothesisTest, Sigma, Significance
 from sheltie.results.limit.record import Limit
-from sheltie.results.record import MethodRecord, Record
+from sheltie.results.old_kinds import kind_of
+from sheltie.results.record import MethodRecord, Record, plain
 
-
-def method_record(numbers: Mapping[str, Any]) -> type[MethodRecord]:
-    """The kind of record that has these `numbers` in JSON, under ``asymptotic`` or ``toys``."""
-    marks = {"curve": Limit, "expected_p": Significance, "asimov": Sigma}
-    return next((kind for key, kind in marks.items() if key in numbers), HypothesisTest)
+ONE_METHOD: frozendict[str, type[MethodRecord]] = frozendict(
+    {record.kind: record for record in (Limit, HypothesisTest, Significance, Sigma)}
+)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class SideBySide[Result: MethodRecord](Record):
-    """The answers of both methods to one question."""
+    """The answers of both methods to one question. In JSON it has the kind of those answers."""
 
     asymptotic: Result
     toys: Result
@@ -39,13 +38,15 @@ class SideBySide[Result: MethodRecord](Record):
         )
 
     def to_dict(self) -> dict[str, Any]:
-        content = super().to_dict()
-        return {**content, **{key: content[key][key] for key in ("asymptotic", "toys")}}
+        common = plain({f.name: getattr(self, f.name) for f in fields(Record)})
+        numbers = {key: getattr(self, key).to_dict()[key] for key in ("asymptotic", "toys")}
+        return {"kind": self.toys.kind, **common, **numbers}
 
     @classmethod
     def from_dict(cls, content: Mapping[str, Any]) -> Self:
-        kind: Any = method_record(content["toys"])
-        return cls.of(kind.from_dict({**content, "toys": None}), kind.from_dict(content))
+        kind = kind_of(content)
+        record: Any = Limit if kind == "compare" else ONE_METHOD[kind]
+        return cls.of(record.from_dict({**content, "toys": None}), record.from_dict(content))
 
     def tables(self) -> list[Table]:
         return [self.toys._table_of([self.toys, self.asymptotic])]

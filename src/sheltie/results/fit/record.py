@@ -36,6 +36,7 @@ class Fit(Record):
     `scan`. A `blinded` fit is one to Asimov data, and has no `goodness_of_fit`.
     """
 
+    kind = "fit"
     poi: str | None
     blinded: bool
     parameters: tuple[FittedParameter, ...]

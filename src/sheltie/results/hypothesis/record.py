@@ -53,6 +53,7 @@ class HypothesisTest(_Test):
     are those of the Monte Carlo.
     """
 
+    kind = "test"
     cls: float | None = None
     cls_error: float | None = None
     clsb: float | None = None
@@ -104,6 +105,7 @@ class Significance(_Test):
     Monte Carlo.
     """
 
+    kind = "significance"
     p: float | None = None
     p_error: float | None = None
     z: float | None = None
@@ -143,6 +145,7 @@ class Sigma(MethodRecord):
     These are Eqs. 17 and 4 of Burns and Fisher; see `sheltie.sigma`.
     """
 
+    kind = "sigma"
     asimov: float
     curvature: float
 

@@ -43,6 +43,7 @@ class Limit(MethodRecord):
     null in JSON.
     """
 
+    kind = "limit"
     observed: float | None = None
     observed_error: float | None = None
     expected: tuple[float, ...]

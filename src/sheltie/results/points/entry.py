@@ -7,6 +7,7 @@ from typing import Any, Self
 from sheltie.display.table import Measured
 from sheltie.results.comparison.record import Comparison, Ratio, Verdict
 from sheltie.results.limit.record import Limit
+from sheltie.results.old_kinds import kind_of
 from sheltie.results.record import plain
 
 # Where each limit stands among the expected ones.
@@ -62,8 +63,8 @@ class PointResult:
         coordinates = {label: float(value) for label, value in content["coordinates"].items()}
         if "error" in content:
             return cls(str(content["name"]), coordinates, error=str(content["error"]))
-        kind = Comparison if "ratio" in content else Limit
-        return cls(str(content["name"]), coordinates, kind.from_dict(content))
+        record = Comparison if kind_of(content) == Comparison.kind else Limit
+        return cls(str(content["name"]), coordinates, record.from_dict(content))
 
 
 def measured(source: Any, which: str) -> Measured:

@@ -89,8 +89,7 @@ class PointResults(Record):
 
     def to_dict(self) -> dict[str, Any]:
         others = plain({f.name: getattr(self, f.name) for f in fields(self) if f.name != "points"})
-        kind = type(self).__name__.lower()
-        return {"kind": kind, **others, "points": [point.to_dict() for point in self.points]}
+        return {"kind": self.kind, **others, "points": [point.to_dict() for point in self.points]}
 
     @classmethod
     def from_dict(cls, content: Mapping[str, Any]) -> Self:

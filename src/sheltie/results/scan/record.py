@@ -26,6 +26,8 @@ class Scan(SignalGrid):
     ``median``, ``plus1`` or ``plus2``.
     """
 
+    kind = "scan"
+
     def tables(self) -> list[Table]:
         return [scan_table(self)]
 

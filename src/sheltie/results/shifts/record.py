@@ -39,6 +39,7 @@ class TailRecord(Record):
 class LeaveOneOut(TailRecord):
     """The `channels`, the most discrepant first, and the p-value of finding one as discrepant."""
 
+    kind = "leave_one_out"
     channels: tuple[ChannelShift, ...]
 
     def tables(self) -> list[Table]:
@@ -57,6 +58,7 @@ class Shifts(TailRecord):
     twenty widest of the `ndof`.
     """
 
+    kind = "shifts"
     parameters: tuple[ParameterShift, ...]
     unmeasured: tuple[str, ...]
     directions: tuple[Direction, ...]
@@ -100,6 +102,7 @@ class Wilks(TailRecord):
     `quadratic_chi2` is its estimate from the shifts alone (Gratton and Challinor, Eq. 26).
     """
 
+    kind = "wilks"
     parameters: tuple[ExtensionShift, ...]
     chi2: float | None
     quadratic_chi2: float | None

@@ -20,6 +20,7 @@ from sheltie.results.record import Record
 class Summary(Record):
     """A model at a glance, with `flags` for the things in it that usually spoil fits."""
 
+    kind = "summarise"
     poi: str | None
     n_bins: int
     n_parameters: int

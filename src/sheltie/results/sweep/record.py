@@ -22,6 +22,8 @@ class Sweep(PointResults):
     and as heat maps over two.
     """
 
+    kind = "sweep"
+
     def _draw(self) -> Figure:
         series = [Series(which, self, which) for which in headline_limits(self)]
         return draw_sweeps(series, TOLERANCE)

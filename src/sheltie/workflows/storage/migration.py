@@ -37,6 +37,7 @@ from sheltie.model import (
 from sheltie.model.channels import modifiers_in
 from sheltie.model.digest import digest
 from sheltie.model.modifiers import is_collie
+from sheltie.results.old_kinds import kind_of
 from sheltie.workflows.storage.point_folder import SavedPoint
 
 type Range = tuple[float, float]
@@ -267,11 +268,10 @@ def _strengths(saved: SavedPoint) -> list[float]:
     """The largest μ that the `saved` results rest on. A significance expects μ = 1."""
 
     def of(result: dict[str, Any]) -> Iterator[float]:
-        for method in ("asymptotic", "toys"):
-            numbers = result.get(method, {})
-            if "curve" in numbers:
+        for numbers in filter(None, map(result.get, ("asymptotic", "toys"))):
+            if kind_of(result) in ("limit", "compare"):
                 yield from (numbers.get("observed", 0.0), *numbers["expected"])
-            elif numbers:
+            else:
                 yield numbers.get("mu", result["settings"].get("mu", 1.0))
 
     return [max(mu for finished in saved.results for mu in of(finished.result))]

@@ -4,10 +4,11 @@ from pathlib import Path
 from typing import Any
 
 from sheltie.errors import InputError
-from sheltie.formats.files import PathLike
+from sheltie.formats.files import PathLike, naming
 from sheltie.formats.json_input import read_json
-from sheltie.results.kinds import MANY_POINTS, points_record, record_from
+from sheltie.results.kinds import RECORDS, record_from
 from sheltie.results.points.entry import PointResult
+from sheltie.results.points.record import PointResults
 from sheltie.results.record import Record
 from sheltie.workflows.storage.access import interpreting
 from sheltie.workflows.storage.folder import Run
@@ -34,12 +35,14 @@ def read_results(path: PathLike) -> Any:
             raise InputError(f"{path}: this is not a result of sheltie")
         if "results" in content:
             return _single_result(SavedPoint.of(content), path)
-        return record_from(content)
+        with naming(path):
+            return record_from(content)
 
 
 def _read_folder(folder: Path) -> Record:
     run = Run.read(folder)
-    if run.kind not in MANY_POINTS:
+    record = RECORDS.get(run.kind, Record)
+    if not issubclass(record, PointResults):
         result = _single_result(PointFolder.of(folder, SINGLE_POINT).read(), folder)
         return with_provenance(result, folder, {SINGLE_POINT: result})
 
@@ -53,8 +56,8 @@ def _read_folder(folder: Path) -> Record:
                 goals.append(goal)
         points.append(PointResult.from_dict({**content, "name": name, "coordinates": coordinates}))
     settings = {**run.settings, **(goals[0] if len(goals) == 1 else {})}
-    record = points_record(run.kind).of(points, settings, run.seed)
-    return with_provenance(record, folder, {point.name: point.result for point in points})
+    whole = record.of(points, settings, run.seed)
+    return with_provenance(whole, folder, {point.name: point.result for point in points})
 
 
 def _single_result(saved: SavedPoint, place: Path) -> Record:
