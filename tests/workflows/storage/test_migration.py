@@ -8,12 +8,16 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
+import uproot
 from command_line import run, run_json
 from small_grids import Counting, contents
 
 import sheltie
 from sheltie import Toys
+from sheltie.formats.root import histograms
+from sheltie.formats.root.buffer import BUFFER_NOTE
 from sheltie.workflows.storage.point_folder import PointFolder
 from sheltie.workflows.storage.provenance import KEPT, REPLACED, UNCHECKED
 
@@ -89,6 +93,22 @@ def test_another_model_is_refused_and_nothing_changes(tmp_path, name):
     refusal = run(*SAME[name], *QUICK, "--stat-only", "--output", folder, status=2)
     assert "another model" in refusal.stderr
     assert contents(folder) == before
+
+
+@pytest.mark.parametrize("name", ["config", "root", "shapes", "xml"])
+def test_a_file_with_a_buffer_that_was_missed_is_computed_again(tmp_path, monkeypatch, name):
+    """uproot writes no buffer, so one entry is put into each histogram that is read."""
+    convert = histograms._convert
+
+    def with_buffer(source, label):
+        members = source.base(uproot.models.TH.Model_TH1_v8)[0].members
+        members["fBuffer"] = np.array([1.0, 1.0, source.axis().centers()[0]])
+        return convert(source, label)
+
+    monkeypatch.setattr(histograms, "_convert", with_buffer)
+    notes = run_json(*SAME[name], *QUICK, "--output", copied(name, tmp_path))["notes"]
+    assert REPLACED in notes
+    assert sum(note.startswith(BUFFER_NOTE) for note in notes) == 1
 
 
 def test_a_scan_keeps_replaces_and_finishes_its_points(tmp_path):

@@ -11,6 +11,7 @@ from sheltie.formats.config.description import Analysis, Point, Process, Region,
 from sheltie.formats.config.shapes import rate_and_shape, whole_morph
 from sheltie.formats.config.templates import Binning, Templates
 from sheltie.formats.files import naming
+from sheltie.formats.root.buffer import buffer_notes
 from sheltie.formats.root.histograms import Histogram
 from sheltie.formats.signals import choose_signal
 from sheltie.model import Array, Channel, Model, Modifier, Sample, Setting, StatError
@@ -74,6 +75,7 @@ class _Assembly:
         """One note for each kind of remark, however many histograms share it."""
         for first, *others in self.remarks.values():
             yield f"{first} The like holds for {len(others)} more." if others else first
+        yield from buffer_notes([h.name for h in self.templates.used.values() if h.was_buffered])
         if self.analysis.data is None:
             yield NO_DATA
 

@@ -1,13 +1,15 @@
 """The entries that a ROOT histogram still held in its buffer when it was written."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from sheltie.errors import InputError
+from sheltie.lists import listed
 from sheltie.model import Array
 
+BUFFER_NOTE = "Entries that were still in a buffer are counted, as in ROOT"
 CAN_EXTEND = 2  # a bit of TAxis::fBits2
 
 
@@ -21,6 +23,11 @@ def buffered_entries(source: Any, name: str) -> tuple[tuple[Array, ...], Array]:
     count = max(int(buffer[0]), 0) if buffer.size else 0
     weights, *coordinates = buffer[1 : 1 + count * width].reshape(count, width).T
     return tuple(_cells(source.axes, coordinates, name)), weights
+
+
+def buffer_notes(names: Sequence[str]) -> list[str]:
+    """One note for all the histograms that had such entries. Other programs may miss them."""
+    return [f"{BUFFER_NOTE}: those of {listed(names, 2)}."] if names else []
 
 
 def _cells(axes: Any, coordinates: list[Array], name: str) -> Iterator[Array]:

@@ -14,7 +14,7 @@ lazy import uproot
 from sheltie.errors import InputError
 from sheltie.formats.files import PathLike, unreadable
 from sheltie.formats.root.bin_labels import Labels, describe, is_same_order, labels_of, positions
-from sheltie.formats.root.buffer import buffered_entries
+from sheltie.formats.root.buffer import buffer_notes, buffered_entries
 from sheltie.lists import quoted
 from sheltie.model import Array
 from sheltie.model.binning import edges_of, is_same_binning
@@ -41,6 +41,7 @@ class Histogram:
     has_sumw2: bool
     outside: float
     is_unweighted: bool
+    was_buffered: bool
     labels: tuple[Labels, ...]
     written: tuple[Labels, ...]
 
@@ -178,6 +179,7 @@ class RootFile:
     def __init__(self, path: PathLike, *, like_root: bool = False) -> None:
         self.path, self.like_root = Path(path), like_root
         self.older: list[str] = []
+        self.buffered: list[str] = []  # the names of the histograms read that had a filled buffer
         with ExitStack() as stack:
             try:
                 # Given a name, uproot would look for a URL or an object's key in it.
@@ -235,6 +237,8 @@ class RootFile:
         if not valid.all():
             b = int(np.argmin(valid))
             raise InputError(f"{self.path}: '{key}' is {histogram.values[b]} in bin {b}")
+        if histogram.was_buffered:
+            self.buffered.append(name)
         return histogram
 
     def _existing(self, key: str) -> Any:
@@ -307,6 +311,7 @@ def _convert(source: Any, name: str) -> Histogram:
         has_sumw2=is_stored and not is_copy,
         outside=float(cells.sum()),
         is_unweighted=not is_stored and is_whole and bool(values.any() and values.min() >= 0),
+        was_buffered=bool(weights.size),
         labels=labels,
         written=labels,
     )
@@ -328,10 +333,11 @@ class RootFiles(ExitStack):
 
     @property
     def notes(self) -> list[str]:
-        """One note if a histogram was read that is not its key's newest."""
+        """A note if a histogram was read that is not its key's newest, and one on buffers."""
         older = [key for file in self._open.values() for key in file.older]
         note = (
             "Some keys were written more than once, with the oldest listed first. As in ROOT that "
             f"one is read, where uproot would read the newest: {quoted(older, 2)}."
         )
-        return [note] if older else []
+        buffered = [name for file in self._open.values() for name in file.buffered]
+        return [note] * bool(older) + buffer_notes(buffered)

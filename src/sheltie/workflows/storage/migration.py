@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from sheltie.engine import Fitter, Likelihood, fit_with_restarts
+from sheltie.formats.root.buffer import BUFFER_NOTE
 from sheltie.inference.diagnostics.information import Information
 from sheltie.model import (
     Array,
@@ -47,6 +48,7 @@ MOST_PARAMETERS = 3000  # for which a covariance is cheaper than computing the p
 MOST_GUESSES = 64
 # Words from the notes that show a file to be read otherwise now, or data to be injected.
 SIGNS_OF_CHANGE = (
+    BUFFER_NOTE,
     "matched by label",
     "holds whole numbers without Sumw2",
     "Negative bins are set to zero",
