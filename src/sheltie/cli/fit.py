@@ -14,7 +14,8 @@ from sheltie.cli.shared.options import (
     output_options,
     toys_option,
 )
-from sheltie.cli.shared.output import Output, progress, show_tables
+from sheltie.cli.shared.output import Output, show_tables
+from sheltie.cli.shared.progress import progress
 from sheltie.errors import InputError
 from sheltie.results.fit.record import MOST_SCAN_POINTS, PLOTS, drawings_of
 

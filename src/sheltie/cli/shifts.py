@@ -14,7 +14,8 @@ from sheltie.cli.shared.options import (
     output_options,
     toys_option,
 )
-from sheltie.cli.shared.output import Output, progress
+from sheltie.cli.shared.output import Output
+from sheltie.cli.shared.progress import progress
 from sheltie.errors import InputError
 from sheltie.inference.methods import choose_seed
 

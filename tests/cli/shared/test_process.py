@@ -9,7 +9,7 @@ from command_line import counting
 from small_inputs import write_json
 
 import sheltie
-from sheltie.cli.shared import output
+from sheltie.cli.shared import progress
 
 SHELTIE = [sys.executable, "-m", "sheltie"]
 PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
@@ -68,7 +68,7 @@ def test_ctrl_c_stops_compiled_code_and_keeps_the_older_file(tmp_path, start):
 def test_ctrl_c_during_toys_clears_the_progress_bar(tmp_path, model, start):
     screen, terminal = pty.openpty()
     long_run = ["test", model, "--precision", "1e-5", "--plot", tmp_path / "plot.pdf"]
-    process = start([*SHELTIE, *long_run], stderr=terminal)
+    process = start([*SHELTIE, *long_run], stderr=terminal, env=os.environ | {"TERM": "xterm"})
     os.close(terminal)
     shown = b""
     while b" toys" not in shown:
@@ -79,6 +79,7 @@ def test_ctrl_c_during_toys_clears_the_progress_bar(tmp_path, model, start):
     assert process.communicate(timeout=20)[0] == "" and process.returncode == 130
     os.close(screen)
     assert b"\r\x1b[KInterrupted." in shown and b"Traceback" not in shown
+    assert shown.rfind(b"\x1b[?25h") > shown.rfind(b"\x1b[?25l"), "the cursor stays hidden"
     assert list(tmp_path.iterdir()) == [model]
 
 
@@ -108,8 +109,8 @@ def test_a_terminal_without_greek_letters(tmp_path, start):
 
 
 def test_a_log_gets_few_plain_lines_of_progress(monkeypatch, capsys):
-    monkeypatch.setattr(output, "monotonic", iter(range(100)).__next__)
-    with output.progress() as update:
+    monkeypatch.setattr(progress, "monotonic", iter(range(100)).__next__)
+    with progress.progress() as update:
         for second in range(1, 50):
             update(1000 * second, 50_000)
     lines = [f"{s},000 of about 50,000 toys, {s} s\n" for s in (10, 20, 40)]

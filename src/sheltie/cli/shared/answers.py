@@ -5,7 +5,7 @@ from typing import Any
 
 import sheltie
 from sheltie.cli.shared.options import MethodOptions, ModelOptions
-from sheltie.cli.shared.output import progress
+from sheltie.cli.shared.progress import progress
 from sheltie.cli.shared.running import RunOptions
 from sheltie.errors import InputError
 lazy from sheltie.results.record import Record

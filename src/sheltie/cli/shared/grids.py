@@ -5,7 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from sheltie.cli.shared.options import MethodOptions
-from sheltie.cli.shared.output import UNFINISHED, Output, progress, say
+from sheltie.cli.shared.output import UNFINISHED, Output, say
+from sheltie.cli.shared.progress import progress
 from sheltie.cli.shared.running import RunOptions
 lazy from sheltie.results.points.record import PointResults
 

@@ -1,12 +1,10 @@
-"""Results go to standard output; notes, progress and errors to standard error."""
+"""Results go to standard output; notes and errors to standard error."""
 
 import logging
-import shutil
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from time import monotonic
 
 import click
 
@@ -20,7 +18,6 @@ lazy from sheltie.results.points.record import table_format
 lazy from sheltie.results.record import Record
 
 UNFINISHED, BAD_INPUT = 1, 2
-CLEAR_LINE = "\r\x1b[K"
 
 
 @dataclass(frozen=True)
@@ -69,41 +66,8 @@ def show_notes(notes: Iterable[str]) -> None:
 
 
 def say(message: str) -> None:
-    """Write to standard error, in place of any progress bar."""
-    lines = map(printable, message.split("\n"))
-    click.echo(CLEAR_LINE * sys.stderr.isatty() + "\n".join(lines), err=True)
-
-
-@contextmanager
-def progress(unit: str = "toys") -> Iterator[Callable[[int, int], None]]:
-    """A callback for the amount done and the amount expected, which is silent on short work.
-
-    A terminal gets a bar that vanishes at the end, and a log file a line now and then.
-    """
-    is_terminal = sys.stderr.isatty()
-    start = monotonic()
-    due = 1.0 if is_terminal else 10.0
-
-    def update(done: int, expected: int) -> None:
-        nonlocal due
-        elapsed = monotonic() - start
-        if elapsed < due:
-            return
-        count = f"{done:,} of about {max(done, expected):,} {unit}, {elapsed:.0f} s"
-        if is_terminal:
-            bar = "#" * (24 * done // max(done, expected, 1))
-            line = f"[{bar:-<24}] {count}"[: shutil.get_terminal_size().columns - 1]
-            click.echo(CLEAR_LINE + line, err=True, nl=False)
-            due = elapsed + 0.1
-        else:
-            say(count)
-            due = min(2 * elapsed, elapsed + 300)
-
-    try:
-        yield update
-    finally:
-        if is_terminal:
-            click.echo(CLEAR_LINE, err=True, nl=False)
+    """Write to standard error. Rich puts the lines above any progress bar."""
+    print(*map(printable, message.split("\n")), sep="\n", file=sys.stderr)
 
 
 @contextmanager
