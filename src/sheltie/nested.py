@@ -3,9 +3,9 @@
 The formulae are those of Gratton and Challinor, "Understanding parameter differences between
 analyses employing nested data subsets". `sheltie.shifts` applies them to binned models.
 
->>> full = Estimate([1.0], [[0.3**2]])
->>> subset = Estimate([1.8], [[0.5**2]])
->>> subset_shift(full, subset)
+>>> full = nested.Estimate([1.0], [[0.3**2]])
+>>> subset = nested.Estimate([1.8], [[0.5**2]])
+>>> nested.subset_shift(full, subset)
 <Shift: χ² = 4, ndof = 1, p = 0.0455>
 """
 

@@ -44,6 +44,7 @@ class Table:
     A cell is text, a number, a `Formatted` one, a `Measured` value with its error, a `StandIn`, or
     None. Numbers are rounded for reading, except in CSV. All text is taken literally.
 
+    >>> from sheltie.display.table import Measured, Table
     >>> print(Table("Limits", ["", "toys"], [["observed", Measured(2.3421, 0.0153)]]).text())
     Limits
                toys

@@ -31,7 +31,8 @@ class Model:
 
     >>> signal = Sample("signal", [7.0], [NormFactor("mu")])
     >>> background = Sample("background", [32.0], [NormSys("rate", up=1.1, down=0.9)])
-    >>> model = Model([Channel("sr", [signal, background], data=[35])], poi="mu")
+    >>> Model([Channel("sr", [signal, background], data=[35])], poi="mu")
+    <Model: 1 channels, 1 bins, 2 parameters, poi='mu'>
     """
 
     channels: Sequence[Channel]

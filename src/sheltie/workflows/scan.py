@@ -40,7 +40,9 @@ def scan(
         client: A Dask client, whose cluster then does the work.
         progress: Called with the number of points done and the number in all.
 
-    >>> scan(list_signals("histograms/search.yaml"), Toys(seed=1)).plot("limits.pdf")
+    >>> result = scan([Point("light", {"mass": 500}, lambda: model)], Asymptotic())
+    >>> result["light"].asymptotic.observed == limit(model, Asymptotic()).observed
+    True
     """
     return run_points(
         Scan,

@@ -48,7 +48,9 @@ def run[Result: Record](
     `output` is a folder to save the toys to and continue from, and `client` a Dask client whose
     cluster runs them. Neither changes the result.
 
-    >>> run(compare, model, Toys(precision=0.002), output="saved", cl=0.9)
+    >>> first = run(compare, model, Toys(precision=0.2), output="saved", cl=0.9)
+    >>> run(compare, model, Toys(precision=0.2), output="saved", cl=0.9).toys == first.toys
+    True
     """
     kind = next((name for name, known in VERBS.items() if verb is known), None)
     if kind is None:

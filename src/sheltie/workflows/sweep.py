@@ -39,7 +39,9 @@ def sweep(
     error and does not stop the others. The options are those of `scan`, and a point's name is made
     of its labels and values.
 
-    >>> sweep(lambda k: scale_systematics(model, k, "jes"), {"factor on jes": [0, 1, 2, 4]})
+    >>> family = lambda k: scale_systematics(model, k, "jes")
+    >>> [point.name for point in sweep(family, {"factor on jes": [0, 2]}, Asymptotic())]
+    ['factor on jes = 0', 'factor on jes = 2']
     """
     if not callable(family):
         raise InputError(

@@ -47,7 +47,9 @@ def to_workspace(model: Model, *, interpolation: Mapping[str, str] | None = None
     Nor does it record floors. If pyhf needs an option for them, as ``clip_sample_data=0``, a
     warning is logged that says so. ``model.with_floor("total")`` needs none.
 
-    >>> workspace = pyhf.Workspace(to_workspace(model))
+    >>> import pyhf
+    >>> pyhf.Workspace(to_workspace(model.with_floor("total"))).channels
+    ['CR', 'SR']
     """
     workspace = build_workspace(model, interpolation)
     for advice in floor_advice(model):

@@ -23,7 +23,9 @@ def combine(*models: Model, prefixes: Sequence[str] | None = None, poi: str | No
     Channel names must differ. `prefixes`, one for each model, are put before the names of its
     channels and per-bin uncertainties. `poi` is needed if the models name different ones.
 
-    >>> both = combine(run1, run2, prefixes=["run1_", "run2_"])
+    >>> both = combine(model, model, prefixes=["run1_", "run2_"])
+    >>> [channel.name for channel in both.channels]
+    ['run1_SR', 'run1_CR', 'run2_SR', 'run2_CR']
     """
     if not models or not all(isinstance(model, Model) for model in models):
         raise InputError("combine takes one or more models, each as an argument of its own")

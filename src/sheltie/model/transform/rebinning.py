@@ -24,7 +24,8 @@ def rebin(model: Model, n_bins: float, channels: str | Sequence[str] | None = No
     `ShapeFactor` has one factor for each new bin. A per-bin parameter that is fixed adds no error.
     Bins whose parameters have settings that no single parameter can stand for are refused.
 
-    >>> rebin(model, 4, "SR")
+    >>> rebin(model, 2, "SR").channel("SR").data
+    array([61., 18.])
     """
     require_model(model)
     if not (isinstance(n_bins, Real) and float(n_bins) >= 1 and float(n_bins).is_integer()):

@@ -29,7 +29,9 @@ def scale_systematics(model: Model, factor: float, names: str | Sequence[str] = 
     - Per-bin errors, and the width of a constraint on a factor, are multiplied by k. For a
       Poisson constraint that divides its count and τ by k². The factor's range grows with it.
 
-    >>> scale_systematics(model, 2.0, "jes")
+    >>> top = scale_systematics(model, 2.0, "rate").channel("CR").samples[0]
+    >>> round(top.modifiers[0].up, 2)  # it was 1.1
+    1.21
     """
     require_model(model)
     _check_factor("the factor on the systematics", factor, may_be_zero=True)
@@ -62,7 +64,8 @@ def scale_luminosity(model: Model, factor: float) -> Model:
     Every relative uncertainty stays as it is, that of the template statistics included. Observed
     data would be scaled with their fluctuations, so for a projection `blind` the model first.
 
-    >>> scale_luminosity(blind(model), 3000 / 140)
+    >>> scale_luminosity(blind(model), 3).channel("CR").data
+    array([600.])
     """
     require_model(model)
     _check_factor("the factor on the luminosity", factor, may_be_zero=False)

@@ -40,7 +40,10 @@ def plot_sweeps(
 
     `path` and `style` are as for `Sweep.plot`.
 
-    >>> plot_sweeps({"frequentist": first, "hybrid": second}, "ensembles.pdf")
+    >>> def swept(ensemble):
+    ...     family = lambda k: scale_systematics(model, k)
+    ...     return sweep(family, {"factor": [1, 2]}, Asymptotic(ensemble=ensemble))
+    >>> figure = plot_sweeps({name: swept(name) for name in ("frequentist", "hybrid")}, "both.pdf")
     """
     is_mapping = isinstance(sweeps, Mapping)
     if not (is_mapping and sweeps and all(isinstance(s, Sweep) for s in sweeps.values())):

@@ -24,7 +24,9 @@ def read_results(path: PathLike) -> Any:
     Where a folder has a point at several precisions, that with the most toys is taken. Points
     that are unfinished or damaged have an error that says so. The folder may be in use by a run.
 
-    >>> read_results("saved").plot("limits.pdf", style="ATLAS")
+    >>> result = run(limit, model, Toys(precision=0.2, seed=1), output="limit")
+    >>> read_results("limit").observed == result.observed
+    True
     """
     path = Path(path)
     with interpreting(path):
