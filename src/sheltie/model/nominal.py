@@ -1,4 +1,8 @@
-"""A channel before any fit: factors at their initial values, μ = 1 and systematics at zero."""
+"""A channel before any fit: factors at their initial values, μ = 1 and systematics at zero.
+
+This is no likelihood: it applies no morph and no floor, so negative yields stay to be flagged. It
+serves readers and summaries, which must not wait for the engine. A test holds the two together.
+"""
 
 from dataclasses import dataclass
 

@@ -18,7 +18,7 @@ CONSTRAINTS = frozendict(
 
 @dataclass(frozen=True, slots=True)
 class SampleSummary:
-    """A sample's `yields` at the initial parameter values and μ = 1, and their `total`."""
+    """A sample's `yields` with its initial factors, μ = 1 and no systematic, and their `total`."""
 
     name: str
     is_signal: bool
