@@ -1,17 +1,19 @@
 """Writing files so that none is ever left half written."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from sheltie.errors import InputError
 
+type PathLike = str | os.PathLike[str]
+
 _unfinished: set[Path] = set()
 
 
 @contextmanager
-def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
+def atomic_path(path: PathLike) -> Iterator[Path]:
     """A scratch path to write to, which replaces `path` only if the block succeeds.
 
     It lies in the same folder and has the same suffix; its name starts with a dot. A full disk
@@ -24,7 +26,20 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
         scratch.replace(target)
 
 
-def check_writable(path: str | os.PathLike[str]) -> None:
+def write_text(path: PathLike, text: str) -> None:
+    """Write `text` as UTF-8, atomically."""
+    with atomic_path(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="")
+
+
+def format_of(path: PathLike, suffixes: Sequence[str], what: str) -> str:
+    """The format that the suffix of `path` asks for, among the `suffixes` of a table or plot."""
+    if (suffix := Path(path).suffix.lower()) not in suffixes:
+        raise InputError(f"{path}: a {what}'s name must end in one of {', '.join(suffixes)}")
+    return suffix[1:]
+
+
+def check_writable(path: PathLike) -> None:
     """Raise InputError now if `path` could not be written later."""
     with _scratch_beside(path):
         pass
@@ -38,7 +53,7 @@ def discard_unfinished() -> None:
 
 
 @contextmanager
-def _scratch_beside(path: str | os.PathLike[str]) -> Iterator[tuple[Path, Path]]:
+def _scratch_beside(path: PathLike) -> Iterator[tuple[Path, Path]]:
     target = Path(os.path.realpath(path))
     scratch = target.parent / f".{os.urandom(16).hex()}.partial{target.suffix}"
     _unfinished.add(scratch)

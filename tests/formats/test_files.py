@@ -3,8 +3,8 @@ import errno
 import pytest
 
 from sheltie import InputError
-from sheltie.atomic import atomic_path
-from sheltie.formats.files import read_text, write_text
+from sheltie.atomic import atomic_path, write_text
+from sheltie.formats.files import read_text
 
 
 def test_byte_order_mark_and_line_ends_are_removed(tmp_path):

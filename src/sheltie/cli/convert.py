@@ -10,7 +10,7 @@ from sheltie.cli.shared.options import ModelOptions
 from sheltie.cli.shared.output import show_notes
 from sheltie.cli.shared.targets import check_target
 from sheltie.errors import InputError
-lazy from sheltie.formats.files import write_text
+lazy from sheltie.atomic import write_text
 lazy from sheltie.formats.idle_options import idle_code_notes
 lazy from sheltie.formats.workspace.export import build_workspace, workspace_text
 lazy from sheltie.formats.workspace.export_floors import floor_advice

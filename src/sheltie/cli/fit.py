@@ -6,14 +6,8 @@ import click
 import numpy as np
 
 import sheltie
-from sheltie.cli.shared.options import (
-    MethodOptions,
-    ModelOptions,
-    method_options,
-    model_options,
-    output_options,
-    toys_option,
-)
+from sheltie.cli.shared import options
+from sheltie.cli.shared.options import MethodOptions, ModelOptions
 from sheltie.cli.shared.output import Output, show_tables
 from sheltie.cli.shared.progress import progress
 from sheltie.errors import InputError
@@ -21,7 +15,7 @@ from sheltie.results.fit.record import MOST_SCAN_POINTS, PLOTS, drawings_of
 
 
 @click.command("fit")
-@model_options()
+@options.model_options()
 @click.option(
     "--mu", type=float, metavar="MU", help="Hold the signal strength: 0 fits the background alone."
 )
@@ -48,9 +42,9 @@ from sheltie.results.fit.record import MOST_SCAN_POINTS, PLOTS, drawings_of
     help="Scan the signal strength at N points.  [default: 41 within ±3σ]",
 )
 @click.option("--yields", "with_samples", is_flag=True, help="Also list each sample's yields.")
-@toys_option("The number of toys for the goodness of fit.  [default: 1000]")
-@method_options(without=["statistic", "ensemble", "precision", "max_toys"])
-@output_options()
+@options.toys_option("The number of toys for the goodness of fit.  [default: 1000]")
+@options.method_options(without=["statistic", "ensemble", "precision", "max_toys"])
+@options.output_options()
 @click.option(
     "--draw",
     type=click.Choice([*PLOTS, "all"], case_sensitive=False),

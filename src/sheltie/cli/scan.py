@@ -13,14 +13,14 @@ from click.core import ParameterSource
 import sheltie
 from sheltie.cli.shared import options
 from sheltie.cli.shared.grids import run_points, show_points
-from sheltie.cli.shared.options import MethodOptions, ModelOptions
+from sheltie.cli.shared.options import MethodOptions, ModelOptions, one
 from sheltie.cli.shared.output import Output
 from sheltie.cli.shared.running import RunOptions, run_options
 from sheltie.errors import InputError
 lazy from sheltie import Model, Point, Scan
 lazy from sheltie.formats.files import naming
 
-MAX_MASSES = 10_000
+MAX_MASSES = 10_000  # more come from a slip in the step
 
 
 @dataclass(frozen=True)
@@ -54,21 +54,16 @@ class Presentation:
         return apply
 
 
-_PRESENTATION = {
-    name: click.option(f"--{name}", metavar=metavar, help=text, **more)  # type: ignore[arg-type]
-    for name, metavar, text, more in [
-        ("theory", "FILE", "A table of the predicted cross-section.", {}),
-        (
-            "reference",
-            "X",
-            "The cross-section of all signals at μ = 1.  [default: the predicted one of each]",
-            {"type": float},
-        ),
-        ("axes", "X[,Y]", "The variables to plot over.  [default: those that vary]", {}),
-        ("xlabel", "TEXT", "The label of the horizontal axis.", {}),
-        ("ylabel", "TEXT", "The label of the vertical axis.", {}),
-    ]
-}
+_PRESENTATION = options.option_table(
+    theory=("A table of the predicted cross-section.", one("FILE")),
+    reference=(
+        "The cross-section of all signals at μ = 1.  [default: the predicted one of each]",
+        one("X", float),
+    ),
+    axes=("The variables to plot over.  [default: those that vary]", one("X[,Y]")),
+    xlabel=("The label of the horizontal axis.", one("TEXT")),
+    ylabel=("The label of the vertical axis.", one("TEXT")),
+)
 
 
 @click.command("scan")

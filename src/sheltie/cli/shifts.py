@@ -6,14 +6,8 @@ from typing import Any
 import click
 
 import sheltie
-from sheltie.cli.shared.options import (
-    MethodOptions,
-    ModelOptions,
-    method_options,
-    model_options,
-    output_options,
-    toys_option,
-)
+from sheltie.cli.shared import options
+from sheltie.cli.shared.options import MethodOptions, ModelOptions
 from sheltie.cli.shared.output import Output
 from sheltie.cli.shared.progress import progress
 from sheltie.errors import InputError
@@ -33,10 +27,10 @@ BINS: frozendict[str, Any] = frozendict(metavar="BINS", multiple=True)
     show_default=True,
     help="Leave out directions of shift narrower than this fraction of the widest.",
 )
-@toys_option("The number of toys.  [default: 2000]")
-@model_options()
-@method_options(without=["statistic", "ensemble"])
-@output_options()
+@options.toys_option("The number of toys.  [default: 2000]")
+@options.model_options()
+@options.method_options(without=["statistic", "ensemble"])
+@options.output_options()
 def command(
     drop: tuple[str, ...],
     keep: tuple[str, ...],
@@ -62,12 +56,12 @@ def command(
     method = methods.chosen(n_toys)
     result: Any = None
     with progress() as update:
-        options: dict[str, Any] = {"ignore": ignore, "cutoff": cutoff, "progress": update}
+        shared: dict[str, Any] = {"ignore": ignore, "cutoff": cutoff, "progress": update}
         if drop or keep:
             result = sheltie.shifts(
-                model, method, drop=drop, keep=keep, each_channel=not leave_one_out, **options
+                model, method, drop=drop, keep=keep, each_channel=not leave_one_out, **shared
             )
         if leave_one_out:
-            channels = sheltie.leave_one_out(model, method, **options)
+            channels = sheltie.leave_one_out(model, method, **shared)
             result = replace(result, leave_one_out=channels) if result else channels
     output.show(replace(result, asymptotic=None) if methods.method == "toys" else result)

@@ -11,7 +11,7 @@ import click
 import sheltie
 from sheltie.cli.shared import options
 from sheltie.cli.shared.grids import run_points, show_points
-from sheltie.cli.shared.options import MethodOptions, ModelOptions
+from sheltie.cli.shared.options import MethodOptions, ModelOptions, many
 from sheltie.cli.shared.output import Output, show_notes
 from sheltie.cli.shared.running import RunOptions, run_options
 from sheltie.errors import InputError
@@ -50,14 +50,11 @@ class Families:
         return variables
 
 
-_FAMILIES = {
-    name: click.option(f"--{name}", metavar=metavar, help=text, multiple=True)
-    for name, metavar, text in [
-        ("scale", "[NAME=]LIST", "Factors on all systematics, or on those of this name or glob."),
-        ("bins", "[CHANNEL=]LIST", "Numbers of bins, for all channels or for this one."),
-        ("luminosity", "LIST", "Factors on the luminosity."),
-    ]
-}
+_FAMILIES = options.option_table(
+    scale=("Factors on all systematics, or on those of this name or glob.", many("[NAME=]LIST")),
+    bins=("Numbers of bins, for all channels or for this one.", many("[CHANNEL=]LIST")),
+    luminosity=("Factors on the luminosity.", many("LIST")),
+)
 
 
 @click.command("sweep")

@@ -4,10 +4,8 @@ A drawing function makes its figure with `new_figure` and returns it; `render` r
 and saves the result. Write labels in Unicode (μ, σ), and pass users' text through `literal`.
 """
 
-import os
 import re
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 lazy import matplotlib.style
@@ -17,12 +15,12 @@ lazy from matplotlib.figure import Figure
 lazy from matplotlib.rcsetup import cycler
 lazy from numpy.typing import NDArray
 
-from sheltie.atomic import atomic_path
+from sheltie.atomic import PathLike, atomic_path, format_of
 from sheltie.display.text import printable
 from sheltie.errors import InputError
 lazy from sheltie.display.figure import NotebookFigure
 
-FORMATS = (".pdf", ".png", ".svg", ".eps", ".jpg", ".jpeg")
+PLOT_FORMATS = (".pdf", ".png", ".svg", ".eps", ".jpg", ".jpeg")
 EXPERIMENTS = frozendict(ATLAS="ATLAS", CMS="CMS", LHCb="LHCb2", ALICE="ALICE")
 # The experiments' sizes suit figures of their own size and layout, so they are not taken over.
 LAYOUT = re.compile(r"size|width|pad|^(figure|savefig|legend|lines)\.")
@@ -72,25 +70,17 @@ def mark_no_limit(axes: Axes, x: NDArray, row: int, **look: Any) -> None:
 
 def render(
     draw: Callable[[], Figure],
-    path: str | os.PathLike[str] | None = None,
+    path: PathLike | None = None,
     style: str | None = None,
 ) -> Figure:
     """Call `draw` in the paper style or an experiment's, and save its figure if given a `path`."""
-    if path is not None:
-        plot_format(path)  # before the drawing
+    file_format = None if path is None else format_of(path, PLOT_FORMATS, "plot")
     with matplotlib.style.context(["default", *_settings(style)]):
         figure = draw()
         if path is not None:
             with atomic_path(path) as scratch:
-                figure.savefig(scratch, format=plot_format(path))
+                figure.savefig(scratch, format=file_format)
     return figure
-
-
-def plot_format(path: str | os.PathLike[str]) -> str:
-    """The format that the suffix of `path` asks for."""
-    if (suffix := Path(path).suffix.lower()) not in FORMATS:
-        raise InputError(f"{path}: a plot's name must end in one of {', '.join(FORMATS)}")
-    return suffix[1:]
 
 
 def literal(text: str) -> str:

@@ -17,7 +17,7 @@ from sheltie.display.text import MISSING, NO_LIMIT, Formatted, Measured, number,
 __all__ = ["Cell", "Formatted", "Measured", "StandIn", "Table", "limit_cell", "number"]
 
 type Cell = str | float | Formatted | Measured | StandIn | None
-LINE_WIDTH = 100
+LINE_WIDTH = 100  # of notes; it is fixed, so that a log reads like the terminal
 
 
 @dataclass(frozen=True)

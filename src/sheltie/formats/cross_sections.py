@@ -3,12 +3,13 @@
 import csv
 import re
 
+from sheltie.atomic import PathLike
 from sheltie.errors import InputError
-from sheltie.formats.files import PathLike, naming, read_text
+from sheltie.formats.files import naming, read_text
 from sheltie.formats.signals import number_or_none
 from sheltie.results.scan.theory import Theory
 
-MAX_SIZE = 10 * 2**20
+MAX_SIZE = 10 * 2**20  # far above any table of two columns
 CROSS_SECTION = re.compile(r"cross|sigma|xs|σ", re.IGNORECASE)  # how such a column's name starts
 
 

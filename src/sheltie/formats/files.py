@@ -4,10 +4,8 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from sheltie.atomic import atomic_path
+from sheltie.atomic import PathLike
 from sheltie.errors import InputError
-
-type PathLike = str | os.PathLike[str]
 
 MAX_TEXT_SIZE = 512 * 2**20  # the largest published patchsets have a few hundred MB
 
@@ -41,9 +39,3 @@ def naming(place: object) -> Iterator[None]:
         if str(error).startswith((f"{place}:", f"{place},")):
             raise
         raise InputError(f"{place}: {error}") from None
-
-
-def write_text(path: PathLike, text: str) -> None:
-    """Write `text` as UTF-8, atomically."""
-    with atomic_path(path) as scratch:
-        scratch.write_text(text, encoding="utf-8", newline="")

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from sheltie.errors import InputError
 from sheltie.model import NormFactor
 
-MAX_LENGTH = 500
-MAX_POWER = 16
+MAX_LENGTH = 500  # characters, which bounds how deep the parser recurses
+MAX_POWER = 16  # since each power is one more factor on the sample
 SPELLINGS = frozendict({"TMath::Power": "pow", "TMath::Sqrt": "sqrt", "^": "**"})
 
 

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from sheltie.atomic import PathLike
 from sheltie.errors import InputError
-from sheltie.formats.files import PathLike, naming, read_text
+from sheltie.formats.files import naming, read_text
 from sheltie.model.names import check_unique, suggest
 
 PLAIN_NUMBERS = {int, float}

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
+from sheltie.atomic import PathLike
 from sheltie.errors import InputError
-from sheltie.formats.files import PathLike, naming
+from sheltie.formats.files import naming
 from sheltie.formats.idle_options import idle_code_notes, idle_floor_notes
 from sheltie.formats.request import CONFIG, DATACARD, ROOT, WORKSPACE, Request
 from sheltie.formats.signals import (

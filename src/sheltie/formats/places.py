@@ -1,10 +1,10 @@
 """Lines of text files, for messages that say where an input is wrong."""
 
-import math
 from dataclasses import dataclass
 from pathlib import Path
 
 from sheltie.errors import InputError
+from sheltie.formats.signals import number_or_none
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,11 +22,7 @@ class Place:
 
     def number(self, text: str, what: str) -> float:
         """`text` as a finite number."""
-        try:
-            value = float(text)
-        except ValueError:
-            value = math.nan
-        if not math.isfinite(value) or "_" in text:
+        if (value := number_or_none(text)) is None or "_" in text:
             hint = "; the decimal mark is a point" if "," in text else ""
             raise self.error(f"{what} must be a number, not {text[:40]!r}{hint}")
         return value

@@ -1,7 +1,7 @@
 """Samples, and the channels that hold them beside the data."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
 from numbers import Integral
 from typing import Literal
 
@@ -89,6 +89,13 @@ class Channel:
 def modifiers_in(channels: Iterable[Channel]) -> Iterator[Modifier]:
     """The modifiers of all samples, in order. A name comes as often as it is used."""
     return (m for channel in channels for sample in channel.samples for m in sample.modifiers)
+
+
+def with_samples(
+    channels: Iterable[Channel], change: Callable[[Channel, Sample], Sample]
+) -> list[Channel]:
+    """The `channels` with each of their samples changed."""
+    return [replace(c, samples=[change(c, s) for s in c.samples]) for c in channels]
 
 
 def yields_and_errors(channel: Channel) -> Iterator[tuple[str, Array, Array]]:

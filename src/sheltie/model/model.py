@@ -10,10 +10,10 @@ import numpy as np
 from sheltie.errors import InputError
 from sheltie.model import validation
 from sheltie.model.arrays import Array, as_tuple
-from sheltie.model.channels import Channel, Sample, modifiers_in
+from sheltie.model.channels import Channel, Sample, modifiers_in, with_samples
 from sheltie.model.digest import digest
 from sheltie.model.modifiers import BinErrors, is_collie
-from sheltie.model.names import matches, suggest
+from sheltie.model.names import look_up, matches, suggest
 from sheltie.model.notes import lookalike_notes, negative_yield_notes
 from sheltie.model.parameters import Parameter, Setting
 from sheltie.model.resolve import resolve
@@ -104,17 +104,11 @@ class Model:
 
     def channel(self, name: str) -> Channel:
         """The channel called `name`."""
-        for channel in self.channels:
-            if channel.name == name:
-                return channel
-        raise InputError(f"there is no channel '{name}'{suggest(name, self.slices)}")
+        return look_up(name, {channel.name: channel for channel in self.channels}, "channel")
 
     def index(self, name: str) -> int:
         """The position in `parameters` of the one called `name`."""
-        names = [parameter.name for parameter in self.parameters]
-        if name not in names:
-            raise InputError(f"there is no parameter '{name}'{suggest(name, names)}")
-        return names.index(name)
+        return look_up(name, {p.name: k for k, p in enumerate(self.parameters)}, "parameter")
 
     def matching(self, pattern: str) -> list[Parameter]:
         """The parameters whose name or modifier fits the glob, or in the group of that label."""
@@ -158,12 +152,12 @@ class Model:
         """
         validation.check_floor(floor)
 
-        def floored(sample: Sample) -> Sample:
+        def floored(_: Channel, sample: Sample) -> Sample:
             if floor == "total":
                 return replace(sample, floor="none")
             return replace(sample, floor="morph") if sample.floor == "none" else sample
 
-        channels = [replace(c, samples=list(map(floored, c.samples))) for c in self.channels]
+        channels = with_samples(self.channels, floored)
         model = replace(self, channels=channels)
         if floor == "total" and any(map(is_collie, modifiers_in(channels))):
             return with_notes(model, "Collie's morph floors its samples, whatever the floor is.")

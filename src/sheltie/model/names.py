@@ -2,7 +2,7 @@
 
 import difflib
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 
 from sheltie.errors import InputError
@@ -17,6 +17,13 @@ def suggest(name: str, known: Iterable[str]) -> str:
     shown = [repr(other) for other in list(by_folded.values())[:6]]
     more = ", ..." if len(by_folded) > len(shown) else ""
     return f"; there are {', '.join(shown)}{more}" if shown else ""
+
+
+def look_up[T](name: str, known: Mapping[str, T], what: str) -> T:
+    """The entry of `known` called `name`, or an InputError with the nearest names."""
+    if name not in known:
+        raise InputError(f"there is no {what} {name!r}{suggest(str(name), known)}")
+    return known[name]
 
 
 def matches(name: str, pattern: str) -> bool:

@@ -1,5 +1,6 @@
 """Parameters, their constraints, and the settings that override their defaults."""
 
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 
 
@@ -74,3 +75,8 @@ class Setting:
     fixed: bool | None = None
     floated: bool | None = None
     smeared: bool | None = None
+
+
+def covering_bounds(parameters: Sequence[Parameter]) -> tuple[float, float]:
+    """The smallest range that holds those of all `parameters`."""
+    return min(p.bounds[0] for p in parameters), max(p.bounds[1] for p in parameters)

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 from sheltie.model.model import Model
 
+MAX_POINTS = 100_000  # of one run; more come from a slip, such as a range with a tiny step
+
 
 @dataclass(frozen=True)
 class Point:

@@ -24,7 +24,7 @@ from sheltie.model.modifiers import (
 from sheltie.model.names import check_unique, suggest
 from sheltie.model.parameters import Gaussian, Parameter, Poisson, Uniform
 
-MAX_BINS = 200_000
+MAX_BINS = 200_000  # so that a slip in the input is an error, and does not fill the memory
 MAX_BINS_TIMES_PARAMETERS = 20_000_000  # counting the parameters that are not per-bin
 MAX_YIELD = 1e15  # counts stay exact in double precision
 NO_EVENTS = 1e-7  # published models write an empty bin as 1e-8

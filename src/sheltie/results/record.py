@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import Any, ClassVar, Self
@@ -11,6 +10,7 @@ import numpy as np
 lazy from matplotlib.figure import Figure
 lazy from pydantic import TypeAdapter
 
+from sheltie.atomic import PathLike
 from sheltie.display.style import render
 from sheltie.display.table import Cell, Measured, StandIn, Table
 from sheltie.display.text import NO_NUMBER
@@ -41,9 +41,7 @@ class Record:
         """The result as tables, each with ``text()``, ``html()``, ``csv()`` and ``latex()``."""
         raise NotImplementedError
 
-    def plot(
-        self, path: str | os.PathLike[str] | None = None, *, style: str | None = None
-    ) -> Figure:
+    def plot(self, path: PathLike | None = None, *, style: str | None = None) -> Figure:
         """The result as a Matplotlib figure, which is also saved if a `path` is given.
 
         `style` may be that of an experiment: ``ATLAS``, ``CMS``, ``LHCb`` or ``ALICE``.

@@ -10,8 +10,8 @@ from typing import Any
 
 lazy from distributed import Client
 
+from sheltie.atomic import PathLike
 from sheltie.errors import InputError, NoSignalError
-from sheltie.formats.files import PathLike
 from sheltie.formats.signals import number_or_none
 from sheltie.inference.methods import (
     Asymptotic,
@@ -23,7 +23,7 @@ from sheltie.inference.methods import (
 )
 from sheltie.inference.runners import usable_cores
 from sheltie.model.names import check_unique
-from sheltie.model.point import Point
+from sheltie.model.point import MAX_POINTS, Point
 from sheltie.results.limit.record import BAND
 from sheltie.results.points.entry import PointResult
 from sheltie.results.points.record import PointResults
@@ -34,8 +34,6 @@ from sheltie.workflows.storage.folder import Run, claim, other_model
 from sheltie.workflows.storage.point_folder import PointFolder
 from sheltie.workflows.storage.provenance import with_provenance
 lazy from sheltie.workflows.execution.cluster import run_on_cluster
-
-MAX_POINTS = 100_000
 
 
 def run_points[Results: PointResults](

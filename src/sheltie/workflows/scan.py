@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 lazy from distributed import Client
 
-from sheltie.formats.files import PathLike
+from sheltie.atomic import PathLike
 from sheltie.inference.methods import Asymptotic, Toys
 from sheltie.model.point import Point
 from sheltie.results.limit.record import BAND

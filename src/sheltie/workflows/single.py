@@ -9,8 +9,8 @@ from typing import Any, cast
 
 lazy from distributed import Client
 
+from sheltie.atomic import PathLike
 from sheltie.errors import InputError
-from sheltie.formats.files import PathLike
 from sheltie.inference.analysis import require_signal
 from sheltie.inference.discovery import significance
 from sheltie.inference.exclusion import test
@@ -85,7 +85,7 @@ def run[Result: Record](
                 begin()
             result = cast(Result, record_from(content))
         else:
-            runner = _Preceded(begin, Saving(saved.toys, runner))
+            runner = _BeginFirst(begin, Saving(saved.toys, runner))
             result = verb(model, replace(toys, seed=this.seed, runner=runner), **options)
             begin()  # a result may need no toy
             saved.finish(goal, result.to_dict())
@@ -102,7 +102,7 @@ def _settings(verb: Callable[..., Any], toys: Toys, options: dict[str, Any]) -> 
 
 
 @dataclass(frozen=True)
-class _Preceded:
+class _BeginFirst:
     """A runner that calls `begin` first. So a run that is refused before any toy leaves no mark."""
 
     begin: Callable[[], None]

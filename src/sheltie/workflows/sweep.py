@@ -9,14 +9,14 @@ from typing import Any
 
 lazy from distributed import Client
 
+from sheltie.atomic import PathLike
 from sheltie.errors import InputError
-from sheltie.formats.files import PathLike
 from sheltie.inference.methods import Asymptotic, Toys
 from sheltie.model import Model
-from sheltie.model.point import Point
+from sheltie.model.point import MAX_POINTS, Point
 from sheltie.results.limit.record import BAND
 from sheltie.results.sweep.record import Sweep
-from sheltie.workflows.many_points import MAX_POINTS, run_points
+from sheltie.workflows.many_points import run_points
 
 
 def sweep(

@@ -70,7 +70,7 @@ def test_points_are_spread_and_give_the_same(client, tasks):
 
 
 def test_slow_points_go_on_as_blocks(client, tasks, monkeypatch, tmp_path):
-    monkeypatch.setattr(on_cluster, "SHORT_ALLOWANCE", 1e-9)
+    monkeypatch.setattr(on_cluster, "SHORT_TIME_LIMIT", 1e-9)
     grid, here = points([3, 5]), Counting()
     expected = scan(grid, replace(FINE, runner=here))
     assert scan(grid, FINE, client=client) == expected
@@ -81,8 +81,8 @@ def test_slow_points_go_on_as_blocks(client, tasks, monkeypatch, tmp_path):
 
 
 def test_many_slow_points_go_on_in_further_tasks(client, tasks, monkeypatch, tmp_path):
-    monkeypatch.setattr(on_cluster, "ALLOWANCE", 1e-9)  # one block for each task
-    monkeypatch.setattr(on_cluster, "MAX_LED", 0)
+    monkeypatch.setattr(on_cluster, "TIME_LIMIT", 1e-9)  # one block for each task
+    monkeypatch.setattr(on_cluster, "MAX_SPREAD", 0)
     grid, here = points([3, 5]), Counting()
     expected = scan(grid, replace(TOYS, runner=here))
     for output in (None, tmp_path):
@@ -135,7 +135,7 @@ def test_the_command_line_uses_the_scheduler(client, tasks, command):
 
 
 def test_a_killed_worker_changes_nothing(client, monkeypatch):
-    monkeypatch.setattr(on_cluster, "SHORT_ALLOWANCE", 1e-9)
+    monkeypatch.setattr(on_cluster, "SHORT_TIME_LIMIT", 1e-9)
     victim, grid = min(client.run(os.getpid).values()), points(range(3, 11))
 
     def kill(done, total):

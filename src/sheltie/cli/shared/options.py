@@ -181,18 +181,19 @@ def _name_and_value(text: str) -> tuple[str, float | None]:
         raise InputError(f"--fix {text}: '{value}' is not a number") from None
 
 
-def _options(**rows: tuple[str, Mapping[str, Any]]) -> dict[str, Decorator]:
+def option_table(**rows: tuple[str, Mapping[str, Any]]) -> dict[str, Decorator]:
+    """An option for each keyword, from its help and the settings that `one` or `many` give."""
     return {
         name: click.option("--" + name.replace("_", "-"), help=text, **more)
         for name, (text, more) in rows.items()
     }
 
 
-def _one(metavar: str, kind: Callable[[str], Any] = str) -> dict[str, Any]:
+def one(metavar: str, kind: Callable[[str], Any] = str) -> dict[str, Any]:
     return {"metavar": metavar, "type": kind}
 
 
-def _many(metavar: str) -> dict[str, Any]:
+def many(metavar: str) -> dict[str, Any]:
     return {"metavar": metavar, "multiple": True}
 
 
@@ -204,14 +205,14 @@ _FLAG = frozendict(is_flag=True)
 _MODEL = frozendict(
     {
         "paths": click.argument("paths", metavar="MODEL...", nargs=-1, required=True),
-        **_options(
-            patch=("A JSON patch or a patchset for a workspace. Repeatable.", _many("FILE")),
-            signal=("The signal, from a patchset, a config or a ROOT file.", _many("NAME")),
-            background=("A background histogram in a ROOT file. Repeatable.", _many("NAME")),
-            data=("The data histogram in a ROOT file.", _one("NAME")),
-            mass=("What $MASS stands for in a datacard.", _one("M")),
-            measurement=("The measurement of a workspace or of XML.", _one("NAME")),
-            poi=("The parameter of interest.", _one("NAME")),
+        **option_table(
+            patch=("A JSON patch or a patchset for a workspace. Repeatable.", many("FILE")),
+            signal=("The signal, from a patchset, a config or a ROOT file.", many("NAME")),
+            background=("A background histogram in a ROOT file. Repeatable.", many("NAME")),
+            data=("The data histogram in a ROOT file.", one("NAME")),
+            mass=("What $MASS stands for in a datacard.", one("M")),
+            measurement=("The measurement of a workspace or of XML.", one("NAME")),
+            poi=("The parameter of interest.", one("NAME")),
             interpolation=(
                 "HistFactory's code for normsys (default code4) or histosys (code4p). Repeatable.",
                 _choice(*CODES["normsys"], *CODES["histosys"], multiple=True),
@@ -225,18 +226,18 @@ _MODEL = frozendict(
                 "How to treat the templates' statistical errors.",
                 _choice("fitted", "smeared", "ignored"),
             ),
-            fix=("Fix parameters by name, glob or group. Repeatable.", _many("NAME[=VALUE]")),
+            fix=("Fix parameters by name, glob or group. Repeatable.", many("NAME[=VALUE]")),
             stat_only=("Fix every constrained parameter.", _FLAG),
             blind=("Replace the data by the expected background.", _FLAG),
             blind_channel=(
                 "Blind this channel, after a fit to the others. Repeatable.",
-                _many("NAME"),
+                many("NAME"),
             ),
-            inject=("Replace the data by the expectation with this signal.", _one("MU", float)),
+            inject=("Replace the data by the expectation with this signal.", one("MU", float)),
         ),
     }
 )
-_METHOD = _options(
+_METHOD = option_table(
     method=("Which to run.", _choice("both", "asymptotic", "toys", default="both")),
     statistic=(
         "The test statistic.  [default: qtilde, or q0 for a significance]",
@@ -249,19 +250,19 @@ _METHOD = _options(
     precision=(
         "The relative Monte Carlo error to reach.  [default: 0.01 on a limit, 0.02 on CLs, "
         "0.05 on a p-value]",
-        _one("X", float),
+        one("X", float),
     ),
-    max_toys=("Stop here even if the precision is not reached.", _one("N", count)),
-    seed=("The random seed.  [default: a fresh one]", _one("N", int)),
-    workers=("The number of cores to use.  [default: all usable cores]", _one("N", int)),
+    max_toys=("Stop here even if the precision is not reached.", one("N", count)),
+    seed=("The random seed.  [default: a fresh one]", one("N", int)),
+    workers=("The number of cores to use.  [default: all usable cores]", one("N", int)),
 )
 _OUTPUT = frozendict(
     {
         "as_json": click.option("--json", "as_json", is_flag=True, help="Print one JSON object."),
-        **_options(
-            plot=("Draw the result in a .pdf, .png or .svg file.", _one("FILE")),
+        **option_table(
+            plot=("Draw the result in a .pdf, .png or .svg file.", one("FILE")),
             style=("Draw in an experiment's style.", _choice(*EXPERIMENTS)),
-            table=("Write a .csv, .json or .tex table. Repeatable.", _many("FILE")),
+            table=("Write a .csv, .json or .tex table. Repeatable.", many("FILE")),
         ),
     }
 )

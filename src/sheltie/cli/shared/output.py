@@ -8,13 +8,14 @@ from dataclasses import dataclass
 
 import click
 
+from sheltie.atomic import format_of
 from sheltie.cli.shared.process import INTERRUPTED, interrupted
 from sheltie.cli.shared.targets import check_target
-from sheltie.display.style import plot_format
+from sheltie.display.style import PLOT_FORMATS
 from sheltie.display.table import Table, wrapped
 from sheltie.display.text import printable
 from sheltie.errors import ComputationError, InputError
-lazy from sheltie.results.points.record import table_format
+lazy from sheltie.results.points.record import TABLE_FORMATS
 lazy from sheltie.results.record import Record
 
 UNFINISHED, BAD_INPUT = 1, 2
@@ -31,12 +32,12 @@ class Output:
 
     def __post_init__(self) -> None:
         if self.plot is not None:
-            plot_format(self.plot)
+            format_of(self.plot, PLOT_FORMATS, "plot")
             check_target(self.plot)
         elif self.style is not None:
             raise InputError("--style is the style of a plot, so it needs --plot")
         for path in self.table:
-            table_format(path)
+            format_of(path, TABLE_FORMATS, "table")
             check_target(path)
 
     def show(self, record: Record) -> None:

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from sheltie.errors import InputError
-from sheltie.formats.config.claims import Claims
 from sheltie.formats.config.description import Analysis, Point, Process, Region, Variation
+from sheltie.formats.config.histogram_uses import HistogramUses
 from sheltie.formats.config.shapes import rate_and_shape, whole_morph
 from sheltie.formats.config.templates import Binning, Templates
 from sheltie.formats.files import naming
@@ -34,14 +34,14 @@ class Builder:
         with naming(analysis.path):
             point = self._point(signal)
             with Templates(analysis.path.parent, point, self._recent) as templates:
-                assembly = _Assembly(analysis, point, templates)
-                channels = [assembly.channel(region) for region in analysis.regions]
+                builder = _ChannelBuilder(analysis, point, templates)
+                channels = [builder.channel(region) for region in analysis.regions]
             self._recent = templates.used
             model = Model(
                 channels,
                 poi=analysis.poi if analysis.points else None,
                 settings=list(self._settings(channels)),
-                notes=[*analysis.notes, *assembly.notes()],
+                notes=[*analysis.notes, *builder.notes()],
                 blinded=analysis.data is None,
             )
             treatment = analysis.statistics.treatment
@@ -63,13 +63,13 @@ class Builder:
             yield from (replace(setting, name=name) for name in names or [setting.name])
 
 
-class _Assembly:
+class _ChannelBuilder:
     """Builds the channels of one point, and collects remarks on them by kind."""
 
     def __init__(self, analysis: Analysis, point: Point, templates: Templates) -> None:
         self.analysis, self.point, self.templates = analysis, point, templates
         self.remarks: dict[str, list[str]] = {}
-        self.claims = Claims()
+        self.uses = HistogramUses()
 
     def notes(self) -> Iterator[str]:
         """One note for each kind of remark, however many histograms share it."""
@@ -96,7 +96,7 @@ class _Assembly:
         with naming(region.place):
             sources = [observed] if observed else processes
             histograms = [self.templates.nominal(region, source) for source in sources]
-            self.claims.region(region, histograms, binning.used)
+            self.uses.region(region, histograms, binning.used)
         data = binning.apply(reference)
         if observed:
             self._remark(data.remarks(is_data=True))
@@ -111,7 +111,7 @@ class _Assembly:
         scale = process.scale * (self.point.scale if process.is_signal else 1.0)
         with naming(process.place):
             original = self.templates.nominal(region, process)
-            self.claims.sample(region, process, original)
+            self.uses.sample(region, process, original)
             nominal = binning.apply(original)
             statistics = list(self._statistics(region, process, nominal, scale))
         self._remark(nominal.remarks())
@@ -139,7 +139,7 @@ class _Assembly:
             raise InputError(f"the {side} side of {effect.name!r} is the nominal, {nominal.name}")
         if effect.kind == "shape":
             values = varied.like(nominal).values
-            self.claims.variation(region, varied, nominal, effect.name, label)
+            self.uses.variation(region, varied, nominal, effect.name, label)
             return values
         # Collie writes fractions on arbitrary axes, so only their number of bins counts.
         if any(varied.labels) or varied.values.shape != nominal.values.shape:

@@ -17,8 +17,8 @@ from sheltie.errors import InputError
 from sheltie.formats.files import read_text
 from sheltie.model.names import suggest
 
-MAX_SIZE = 4 * 2**20
-MAX_DEPTH = 20
+MAX_SIZE = 4 * 2**20  # far above any config, even a generated one
+MAX_DEPTH = 20  # a config needs a third of it, and Python's recursion is limited
 MAX_NODES = 500_000  # with every alias written out
 LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 FLAGS = frozendict(true=True, yes=True, on=True, false=False, no=False, off=False)

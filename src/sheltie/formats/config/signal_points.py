@@ -8,8 +8,8 @@ from sheltie.formats.config.document import Fields, Node
 from sheltie.formats.config.templates import PLACEHOLDER
 from sheltie.formats.files import naming
 from sheltie.formats.signals import choose_signal, numeric_coordinates
+from sheltie.model.point import MAX_POINTS
 
-MAX_POINTS = 100_000
 RESERVED = ("region", "sample", "signal", "systematic", "variation")
 
 

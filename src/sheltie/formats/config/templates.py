@@ -15,6 +15,7 @@ from sheltie.model import Array
 from sheltie.model.names import suggest
 
 PLACEHOLDER = re.compile(r"\{\{|\}\}|\{\s*(\w*)\s*\}")
+EDGE_TOLERANCE = 1e-3  # of the narrowest bin, since edges are typed with a few digits
 
 
 def fill(pattern: str, values: Mapping[str, str]) -> str:
@@ -102,7 +103,7 @@ class Binning:
 
     def _edge(self, edges: Array, value: float) -> int:
         index = int(np.argmin(np.abs(edges - value)))
-        if abs(edges[index] - value) > 1e-3 * np.diff(edges).min():
+        if abs(edges[index] - value) > EDGE_TOLERANCE * np.diff(edges).min():
             raise InputError(
                 f"{value:g} is not a bin edge of {self.reference.name}; "
                 f"the nearest is {edges[index]:g}"

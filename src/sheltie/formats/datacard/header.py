@@ -17,7 +17,7 @@ WHOLE_NUMBER = re.compile(r"[-+]?[0-9]{1,9}")
 # These lines belong below the rates. Unlike a remark that mentions their kind, they end in numbers.
 BODY_KINDS = ("lnn", "lnu", "gmn", "shape", "shape?", "rateparam", "param", "automcstats")
 NUMBERS = re.compile(r"[-+./,\d\[\]]+")
-MAX_COLUMNS = 100_000
+MAX_COLUMNS = 100_000  # so that a slip in the card does not fill the memory
 
 
 def split_header(lines: Sequence[Line], path: Path) -> tuple[list[Line], list[Line], list[Line]]:

@@ -9,7 +9,7 @@ from sheltie.formats.files import read_text
 from sheltie.formats.places import Place
 from sheltie.model.names import suggest
 
-MAX_SIZE = 64 * 2**20
+MAX_SIZE = 64 * 2**20  # far above any channel's file
 SOURCE = ("InputFile", "HistoPath", "HistoName")
 VARIED = tuple(f"Histo{key}{side}" for key in ("File", "Path", "Name") for side in ("High", "Low"))
 ATTRIBUTES = frozendict(

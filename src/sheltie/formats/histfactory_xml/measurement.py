@@ -11,7 +11,7 @@ from sheltie.formats.places import Place
 from sheltie.model import Channel, Setting, ShapeFactor, Uniform
 from sheltie.model.channels import modifiers_in
 from sheltie.model.modifiers import BinErrors
-from sheltie.model.names import suggest
+from sheltie.model.names import look_up
 
 LUMI = "Lumi"
 DEPENDENT = re.compile(r"([^\s,\[\]]+)\s*(?:\[([^\[\]]*)\])?")
@@ -103,10 +103,8 @@ class Measurement:
                 self._notes.append(
                     f"The first measurement, '{name}', is used. Others: {', '.join(others)}."
                 )
-        if name not in measurements:
-            hint = suggest(name, measurements)
-            raise Place(top.place.path).error(f"there is no measurement '{name}'{hint}")
-        return measurements[name]
+        with naming(top.place.path):
+            return look_up(name, measurements, "measurement")
 
     def _declare(self, setting: Setting, place: Place) -> None:
         assert setting.bounds is not None and setting.init is not None

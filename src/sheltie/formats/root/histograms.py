@@ -11,8 +11,9 @@ from typing import Any, Self
 import numpy as np
 lazy import uproot
 
+from sheltie.atomic import PathLike
 from sheltie.errors import InputError
-from sheltie.formats.files import PathLike, unreadable
+from sheltie.formats.files import unreadable
 from sheltie.formats.root.bin_labels import Labels, describe, is_same_order, labels_of, positions
 from sheltie.formats.root.buffer import buffer_notes, buffered_entries
 from sheltie.lists import quoted

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from sheltie.atomic import PathLike, write_text
 from sheltie.errors import InputError
-from sheltie.formats.files import PathLike, write_text
 from sheltie.formats.interpolation import interpolation_codes
 from sheltie.formats.workspace.export_floors import floor_advice, is_expressible
 from sheltie.formats.workspace.export_ranges import FiniteRanges

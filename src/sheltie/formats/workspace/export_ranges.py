@@ -11,8 +11,8 @@ import numpy as np
 from sheltie.model import Gaussian, Model, NormFactor, Parameter, Poisson, ShapeFactor
 from sheltie.model.nominal import nominal_yields
 
-SIGMAS = 30.0
-MARGIN = 10.0
+SIGMAS = 30.0  # of a constraint; no fit pulls so far
+MARGIN = 10.0  # on the value at which a free factor alone would explain the data
 UNKNOWN_REACH = 1e6  # of a factor that scales no yield at the start
 
 

@@ -15,7 +15,7 @@ from sheltie.formats.json_input import (
     wrong_type,
 )
 from sheltie.model import Channel, Gaussian, Model, Poisson, Setting
-from sheltie.model.names import check_unique, suggest
+from sheltie.model.names import check_unique, look_up
 from sheltie.model.parameters import Constraint
 
 LISTS = ("inits", "bounds", "auxdata", "sigmas", "factors")
@@ -126,9 +126,7 @@ def choose_measurement(specs: Any, name: str | None) -> Measurement:
     if not names:
         raise InputError("'measurements' is empty")
     if name is not None:
-        if name not in names:
-            raise InputError(f"there is no measurement {name!r}{suggest(name, names)}")
-        return measurements[names.index(name)]
+        return look_up(name, dict(zip(names, measurements, strict=True)), "measurement")
     if len(names) == 1:
         return measurements[0]
     note = f"Of the measurements {', '.join(map(repr, names))}, the first is used."

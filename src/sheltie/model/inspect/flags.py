@@ -16,10 +16,13 @@ from sheltie.model.nominal import Nominal, nominal_yields
 from sheltie.model.parameters import Poisson
 from sheltie.model.validation import NO_EVENTS
 
-N_EXAMPLES = 3
+N_EXAMPLES = 3  # enough to find the cause, however many cases there are
 NOTICEABLE = 0.01  # of a bin's prediction: smaller variations are not flagged
-TAU_RANGE = (1.0, 1e8)
+TAU_RANGE = (1.0, 1e8)  # relative errors from 100% down to 0.01%
 FAR = 5.0  # standard deviations
+ROUNDING = 1e-6  # of a variation's larger side: a smaller one is none in single precision
+DEGENERATE = 1e-10  # an eigenvalue among slopes of unit length that is zero but for rounding
+INVOLVED = 1e-3  # the least part of a factor in such a direction for it to be named
 MESSAGES = frozendict(
     no_signal="There is no signal, so there is nothing to test.",
     degenerate_factors="The data cannot tell some free factors apart.",
@@ -120,7 +123,7 @@ def _variation_findings(
     for entry in entries:
         yields, (names, up, down) = entry.yields, _variations(entry)
         larger, smaller = np.maximum(abs(up), abs(down)), np.minimum(abs(up), abs(down))
-        is_one_sided = smaller <= 1e-6 * larger
+        is_one_sided = smaller <= ROUNDING * larger
         severities = {
             "huge_variation": weight * larger * (larger >= abs(yields)),
             "same_side": weight * smaller * ((up * down > 0) & ~is_one_sided),
@@ -217,8 +220,8 @@ def _degenerate_factors(
     for parts in absorbed.values():
         _project_out(slopes, parts)
     values, vectors = np.linalg.eigh(slopes @ slopes.T)
-    for vector in vectors.T[values < 1e-10]:
-        involved = [name for name, part in zip(names, vector, strict=True) if abs(part) > 1e-3]
+    for vector in vectors.T[values < DEGENERATE]:
+        involved = [name for name, part in zip(names, vector, strict=True) if abs(part) > INVOLVED]
         partner = " and a shape factor" if len(involved) == 1 else ""
         yield Finding("degenerate_factors", 0, ", ".join(involved) + partner)
 

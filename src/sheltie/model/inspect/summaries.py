@@ -1,7 +1,7 @@
 """A model's channels, samples and parameters in brief. No fit is needed."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from sheltie.model.channels import modifiers_in
 from sheltie.model.model import Model
 from sheltie.model.nominal import nominal_yields
-from sheltie.model.parameters import Gaussian, Parameter, Poisson, Uniform
+from sheltie.model.parameters import Gaussian, Parameter, Poisson, Uniform, covering_bounds
 
 CONSTRAINTS = frozendict(
     {Gaussian: "gaussian", Poisson: "poisson", Uniform: "uniform", type(None): "none"}
@@ -90,6 +90,7 @@ def parameter_summaries(model: Model) -> Iterator[ParameterSummary]:
     for parameter in model.parameters:
         members.setdefault(parameter.group, []).append(parameter)
     for name, parameters in members.items():
+        low, high = map(float, covering_bounds(parameters))
         yield ParameterSummary(
             name,
             tuple(sorted(kinds[name])),
@@ -97,10 +98,5 @@ def parameter_summaries(model: Model) -> Iterator[ParameterSummary]:
             sum(not parameter.is_fitted for parameter in parameters),
             CONSTRAINTS[type(parameters[0].constraint)],
             float(parameters[0].init),
-            _covering_bounds(parameters),
+            (low if low > -math.inf else None, high if high < math.inf else None),
         )
-
-
-def _covering_bounds(parameters: Sequence[Parameter]) -> tuple[float | None, float | None]:
-    low, high = min(p.bounds[0] for p in parameters), max(p.bounds[1] for p in parameters)
-    return (float(low) if low > -math.inf else None, float(high) if high < math.inf else None)

@@ -9,7 +9,7 @@ from sheltie.lists import quoted
 from sheltie.model.channels import Channel, modifiers_in
 from sheltie.model.model import Model
 from sheltie.model.modifiers import BinErrors
-from sheltie.model.parameters import Parameter, Setting
+from sheltie.model.parameters import Parameter, Setting, covering_bounds
 from sheltie.model.resolve import OVERRIDES
 
 
@@ -126,10 +126,9 @@ def _merge(first: Parameter, second: Parameter, is_poi: bool, notes: list[str]) 
                 f"the models disagree on '{first.name}': its '{key}' is {one} in one and {other} "
                 "in another; make them equal with with_settings"
             )
-    bounds = (min(first.bounds[0], second.bounds[0]), max(first.bounds[1], second.bounds[1]))
     if first.bounds != second.bounds and not is_poi:
         notes.append("Where the combined models differ on a range, it covers all of theirs.")
-    return replace(first, bounds=bounds)
+    return replace(first, bounds=covering_bounds([first, second]))
 
 
 def _setting(default: Parameter, wanted: Parameter) -> Setting:

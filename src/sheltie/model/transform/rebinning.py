@@ -12,7 +12,7 @@ from sheltie.model.arrays import Array
 from sheltie.model.channels import Channel, Sample, modifiers_in
 from sheltie.model.model import Model, require_model
 from sheltie.model.modifiers import BinErrors, HistoSys, Modifier, ShapeFactor, is_collie
-from sheltie.model.parameters import Parameter, Setting
+from sheltie.model.parameters import Parameter, Setting, covering_bounds
 from sheltie.model.resolve import OVERRIDES, resolve
 
 
@@ -126,7 +126,7 @@ def _merged_factor(name: str, members: Sequence[Parameter]) -> Setting:
         if p.constraint is not None and len(members) > 1:
             raise _refusal(p, "it is a shape factor with a constraint")
     init = float(np.mean([p.init for p in members]))
-    return replace(_as_setting(name, members[0]), init=init, bounds=_widest_range(members))
+    return replace(_as_setting(name, members[0]), init=init, bounds=covering_bounds(members))
 
 
 def _merged_error(
@@ -143,7 +143,7 @@ def _merged_error(
         return Setting(name, fixed=True)
     _require_alike(moving, "floated", "smeared")
     return Setting(
-        name, bounds=_widest_range(moving), floated=moving[0].floated, smeared=moving[0].smeared
+        name, bounds=covering_bounds(moving), floated=moving[0].floated, smeared=moving[0].smeared
     )
 
 
@@ -153,10 +153,6 @@ def _is_same_constraint(one: Parameter, other: Parameter) -> bool:
     is_same_kind = type(one.constraint) is type(other.constraint)
     # A workspace may restate the constraints with a few digits.
     return is_same_kind and np.allclose(astuple(one.constraint), astuple(other.constraint), 1e-4, 0)
-
-
-def _widest_range(members: Sequence[Parameter]) -> tuple[float, float]:
-    return min(p.bounds[0] for p in members), max(p.bounds[1] for p in members)
 
 
 def _require_alike(members: Sequence[Parameter], *keys: str) -> None:

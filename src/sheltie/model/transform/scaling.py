@@ -1,7 +1,7 @@
 """The same analysis with larger or smaller systematics, or with another luminosity."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Real
 
@@ -9,13 +9,14 @@ import numpy as np
 
 from sheltie.errors import InputError
 from sheltie.model.arrays import Array
-from sheltie.model.channels import Channel, Sample, modifiers_in
+from sheltie.model.channels import Channel, Sample, modifiers_in, with_samples
 from sheltie.model.model import Model, require_model
 from sheltie.model.modifiers import BinErrors, HistoSys, Lumi, Modifier, NormSys, StatShift
 from sheltie.model.names import suggest
 from sheltie.model.parameters import Gaussian, Parameter, Poisson, Setting
+from sheltie.model.resolve import LEAST_FACTOR
 
-SMALLEST_FACTOR, LARGEST_FACTOR = 1e-6, 1e6
+SMALLEST_FACTOR, LARGEST_FACTOR = 1e-6, 1e6  # beyond, a factor is surely a slip
 
 
 def scale_systematics(model: Model, factor: float, names: str | Sequence[str] = "*") -> Model:
@@ -54,7 +55,7 @@ def scale_systematics(model: Model, factor: float, names: str | Sequence[str] = 
     if factor == 0:
         settings += [Setting(p.name, fixed=True, smeared=False) for p in chosen.values()]
     return replace(
-        model, channels=_with_samples(model, scaled), settings=(*model.settings, *settings)
+        model, channels=with_samples(model.channels, scaled), settings=(*model.settings, *settings)
     )
 
 
@@ -74,7 +75,7 @@ def scale_luminosity(model: Model, factor: float) -> Model:
         modifiers = [_with_scaled_bins(modifier, factor) for modifier in sample.modifiers]
         return replace(sample, yields=factor * sample.yields, modifiers=modifiers)
 
-    channels = [replace(c, data=factor * c.data) for c in _with_samples(model, scaled)]
+    channels = [replace(c, data=factor * c.data) for c in with_samples(model.channels, scaled)]
     is_exact = model.blinded or factor == 1
     notes = [] if is_exact else ["The data are scaled with the luminosity, and not drawn anew."]
     return replace(model, channels=channels, notes=(*model.notes, *notes))
@@ -87,10 +88,6 @@ def _check_factor(what: str, factor: object, *, may_be_zero: bool) -> None:
             f"{what} must {'be 0 or ' * may_be_zero}lie between {SMALLEST_FACTOR:g} and "
             f"{LARGEST_FACTOR:g}, but is {factor}"
         )
-
-
-def _with_samples(model: Model, change: Callable[[Channel, Sample], Sample]) -> list[Channel]:
-    return [replace(c, samples=[change(c, s) for s in c.samples]) for c in model.channels]
 
 
 def _systematics(model: Model, patterns: Sequence[str]) -> dict[str, Parameter]:
@@ -153,7 +150,7 @@ def _scaled_constraint(parameter: Parameter, k: float) -> Setting:
         return Setting(parameter.name, init=centre)
     low, high = parameter.bounds
     if k > 1:
-        least = min(low, 1e-10) if low >= 0 else -math.inf  # a factor that was positive stays so
+        least = min(low, LEAST_FACTOR) if low >= 0 else -math.inf  # a positive factor stays so
         low = min(low, max(least, centre + k * (low - centre)))
         high = max(high, centre + k * (high - centre))
     return Setting(parameter.name, bounds=(low, high), constraint=constraint)

@@ -12,8 +12,9 @@ from sheltie.results.record import or_dash, plain
 type Verdict = Literal["agree", "undecided", "disagree"]
 
 TOLERANCE = 0.05  # on the observed and median limits
-BAND_TOLERANCE = 0.10
-MEDIAN = 2
+BAND_TOLERANCE = 0.10  # on the band's edges, which toys give half as precisely
+FINEST_PRECISION = 5e-4  # that is advised; it takes 400 times the toys of the default
+MEDIAN = 2  # its place among the five expected limits
 
 
 def judge(ratio: float, error: float, tolerance: float = TOLERANCE) -> Verdict:
@@ -94,7 +95,7 @@ class Comparison(SideBySide[Limit]):
         deciding = abs(gap - TOLERANCE) / (3 * ratio)
         remedy = (
             f"A precision of {deciding:.1g} should decide it"
-            if deciding > 5e-4
+            if deciding > FINEST_PRECISION
             else "It is too near that line for more toys to decide"
         )
         return (

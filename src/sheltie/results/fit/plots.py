@@ -16,8 +16,8 @@ from sheltie.results.fit.parts import (
     ProfileScan,
 )
 
-MOST_PULLS, MOST_CORRELATED, MOST_IMPACTS = 60, 20, 15
-LONGEST_LABEL = 44
+MOST_PULLS, MOST_CORRELATED, MOST_IMPACTS = 60, 20, 15  # that can be read on one page
+LONGEST_LABEL = 44  # characters; more would squeeze the axes
 
 
 def draw_pulls(parameters: Sequence[FittedParameter]) -> Figure:

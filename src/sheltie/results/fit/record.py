@@ -1,6 +1,5 @@
 """The best fit to the data, with its diagnostics."""
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -8,10 +7,11 @@ from typing import Any
 
 lazy from matplotlib.figure import Figure
 
+from sheltie.atomic import PathLike
 from sheltie.display.style import render
 from sheltie.display.table import Table
 from sheltie.errors import InputError
-from sheltie.model.names import suggest
+from sheltie.model.names import look_up
 from sheltie.results.fit import plots, tables
 from sheltie.results.fit.parts import (
     ChannelYields,
@@ -25,7 +25,7 @@ from sheltie.results.fit.stack_plot import draw_stacks
 from sheltie.results.record import Record
 
 PLOTS = ("postfit", "prefit", "pulls", "correlations", "impacts", "scan")
-MOST_SCAN_POINTS = 10_000
+MOST_SCAN_POINTS = 10_000  # each is a fit, and no plot resolves more
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -47,10 +47,7 @@ class Fit(Record):
     covariance: Covariance
 
     def __getitem__(self, name: str) -> FittedParameter:
-        for parameter in self.parameters:
-            if parameter.name == name:
-                return parameter
-        raise InputError(f"there is no parameter {name!r}{suggest(str(name), self.values)}")
+        return look_up(name, {p.name: p for p in self.parameters}, "parameter")
 
     @property
     def values(self) -> dict[str, float]:
@@ -80,7 +77,7 @@ class Fit(Record):
 
     def plot(
         self,
-        path: str | os.PathLike[str] | None = None,
+        path: PathLike | None = None,
         *,
         style: str | None = None,
         kind: str = "postfit",
@@ -93,12 +90,10 @@ class Fit(Record):
         """
         known = {channel.name: channel for channel in self.channels}
         names = [channels] if isinstance(channels, str) else list(channels or known)
-        for name in names:
-            if name not in known:
-                raise InputError(f"there is no channel '{name}'{suggest(name, known)}")
+        chosen = [look_up(name, known, "channel") for name in names]
         if kind not in PLOTS:
             raise InputError(f"the kind of plot is {kind!r}, not one of {', '.join(PLOTS)}")
-        if kind not in (drawings := drawings_of(self, [known[name] for name in names])):
+        if kind not in (drawings := drawings_of(self, chosen)):
             raise InputError(f"this fit has no {kind} to plot")
         return render(drawings[kind], path, style)
 

@@ -13,12 +13,13 @@ lazy from scipy.special import gammaincinv
 
 from sheltie.display import style
 from sheltie.display.style import literal, new_figure
+from sheltie.model import Array
 from sheltie.results.fit.parts import ChannelYields, Prediction
 
-Array = NDArray[np.float64]
-
 MOST_PANELS = 12  # of more channels, each is drawn as one bin
-MOST_ERROR_BARS = 300
+MOST_ERROR_BARS = 300  # more would merge into a block
+EMPTY = 1e-6  # events; such a bin has no ratio, and does not stretch the axis
+WIDE_RANGE = 30  # yields that span more than this factor get a logarithmic axis
 SIGNAL_COLOUR, OTHERS = style.VERMILION, "other backgrounds"
 BACKGROUND_COLOURS = (
     style.SKY,
@@ -29,7 +30,7 @@ BACKGROUND_COLOURS = (
     style.BLUE,
     "#BBBBBB",
 )
-ONE_SIGMA_TAIL = 0.158655
+ONE_SIGMA_TAIL = 0.158655  # Φ(−1)
 
 
 class Panel(NamedTuple):
@@ -145,7 +146,7 @@ def _draw_panel(
         outline = {"facecolor": "none", "edgecolor": SIGNAL_COLOUR, "label": "negative signal"}
         fill(upper, total, total + panel.signal, 1, **outline)
     total = total + panel.signal
-    scale = np.where(total > 1e-6, total, np.nan)
+    scale = np.where(total > EMPTY, total, np.nan)
     hatched = {"facecolor": "none", "edgecolor": "#444444", "hatch": "////"}
     fill(upper, total - panel.error, total + panel.error, 0, label="uncertainty", **hatched)
     fill(lower, 1 - panel.error / scale, 1 + panel.error / scale, 0, **hatched)
@@ -188,8 +189,8 @@ def _draw_panel(
 def _set_ranges(
     upper: Axes, lower: Axes, total: Array, highest: Array, ratio: Array, band: Array
 ) -> None:
-    top, positive = max(total.max(), highest.max()), total[total > 1e-6]
-    if positive.size and positive.max() > 30 * positive.min():
+    top, positive = max(total.max(), highest.max()), total[total > EMPTY]
+    if positive.size and positive.max() > WIDE_RANGE * positive.min():
         upper.set(yscale="log", ylim=(max(min(positive.min() / 5, top / 100), top * 1e-9), 3 * top))
     else:
         upper.set_ylim(0, 1.2 * top)

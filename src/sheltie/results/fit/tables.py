@@ -8,7 +8,8 @@ from sheltie.display.text import signed
 from sheltie.results.fit.parts import ChannelYields, FittedParameter, GoodnessOfFit, Impact, Yields
 
 MOST_PER_BIN = 20  # of more per-bin parameters, only the most pulled are listed
-MOST_IMPACTS = 10
+MOST_IMPACTS = 10  # the JSON has all
+NO_IMPACT = 1e-4  # of the largest; the fits' tolerance leaves so much of an impact of zero
 
 
 def yield_table(channels: Sequence[ChannelYields], *, with_samples: bool, is_asimov: bool) -> Table:
@@ -76,8 +77,7 @@ def impact_table(impacts: Sequence[Impact], poi: str | None) -> Table:
     largest = max(map(abs, impacts[0].postfit))
 
     def cells(changes: tuple[float, float] | None) -> list[Cell]:
-        # What is left of a zero impact is the fits' tolerance.
-        return [0 if abs(c) < 1e-4 * largest else c for c in changes] if changes else ["", ""]
+        return [0 if abs(c) < NO_IMPACT * largest else c for c in changes] if changes else ["", ""]
 
     shown = impacts[:MOST_IMPACTS]
     which = f"The {len(shown)} largest of {len(impacts):,} impacts"

@@ -13,7 +13,7 @@ from scipy.special import ndtr, ndtri
 from sheltie.display import style
 from sheltie.display.text import NO_LIMIT, number
 
-SMALLEST = 1e-12
+SMALLEST = 1e-12  # CLs, so that Φ⁻¹ stays finite; it is far below the axis
 
 
 class Curves(NamedTuple):

@@ -1,19 +1,16 @@
 """The limits of many models at once, as scans and sweeps return them."""
 
 import hashlib
-import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from pathlib import Path
 from typing import Any, Self
 
-from sheltie.atomic import atomic_path
+from sheltie.atomic import PathLike, format_of, write_text
 from sheltie.display.table import Cell, Formatted, StandIn, Table, limit_cell
 from sheltie.display.text import NO_NUMBER
-from sheltie.errors import InputError
 from sheltie.lists import listed
-from sheltie.model.names import suggest
+from sheltie.model.names import look_up
 from sheltie.results.points.entry import EXPECTED, PointResult, measured
 from sheltie.results.record import Record, plain
 
@@ -48,10 +45,7 @@ class PointResults(Record):
 
     def __getitem__(self, name: str) -> PointResult:
         """The point called `name`."""
-        known = {point.name: point for point in self.points}
-        if name not in known:
-            raise InputError(f"there is no point {name!r}{suggest(str(name), known)}")
-        return known[name]
+        return look_up(name, {point.name: point for point in self.points}, "point")
 
     @property
     def failed(self) -> tuple[PointResult, ...]:
@@ -80,12 +74,10 @@ class PointResults(Record):
         """The printed table as a LaTeX ``tabular``."""
         return self.tables()[0].latex()
 
-    def write_table(self, path: str | os.PathLike[str]) -> None:
+    def write_table(self, path: PathLike) -> None:
         """Save the results as ``.csv``, ``.json`` or ``.tex``, whichever `path` ends in."""
         writers = {"csv": self.to_csv, "json": self.to_json, "tex": self.to_latex}
-        text = writers[table_format(path)]()
-        with atomic_path(path) as scratch:
-            scratch.write_text(text, encoding="utf-8", newline="")
+        write_text(path, writers[format_of(path, TABLE_FORMATS, "table")]())
 
     def to_dict(self) -> dict[str, Any]:
         others = plain({f.name: getattr(self, f.name) for f in fields(self) if f.name != "points"})
@@ -95,13 +87,6 @@ class PointResults(Record):
     def from_dict(cls, content: Mapping[str, Any]) -> Self:
         points = tuple(map(PointResult.from_dict, content["points"]))
         return replace(super().from_dict({**content, "points": ()}), points=points)
-
-
-def table_format(path: str | os.PathLike[str]) -> str:
-    """The format that the suffix of `path` asks for."""
-    if (suffix := Path(path).suffix.lower()) not in TABLE_FORMATS:
-        raise InputError(f"{path}: a table's name must end in one of {', '.join(TABLE_FORMATS)}")
-    return suffix[1:]
 
 
 def _notes(points: Sequence[PointResult]) -> tuple[str, ...]:

@@ -1,12 +1,12 @@
 """The limits of a grid of signals, and the region that they exclude."""
 
-import os
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 lazy from matplotlib.figure import Figure
 
+from sheltie.atomic import PathLike
 from sheltie.display.style import render
 from sheltie.display.table import Table
 from sheltie.errors import InputError
@@ -36,7 +36,7 @@ class Scan(SignalGrid):
 
     def plot(
         self,
-        path: str | os.PathLike[str] | None = None,
+        path: PathLike | None = None,
         *,
         style: str | None = None,
         xlabel: str | None = None,

@@ -8,12 +8,12 @@ from typing import Self
 import numpy as np
 
 from sheltie.errors import InputError
+from sheltie.model import Array
 from sheltie.model.names import suggest
 from sheltie.results.points.entry import EXPECTED, PointResult, measured
 from sheltie.results.points.record import PointResults, headline_limits
 from sheltie.results.scan import zero_crossings
 from sheltie.results.scan.theory import Theory
-from sheltie.results.scan.zero_crossings import Array
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

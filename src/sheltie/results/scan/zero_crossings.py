@@ -10,11 +10,11 @@ import itertools
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 lazy from contourpy import contour_generator
 lazy from scipy.interpolate import LinearNDInterpolator
 
-type Array = NDArray[np.float64]
+from sheltie.model import Array
 
 MESH = 301  # lines each way in the mesh on which contours are traced
 # Stands in for +∞ on the mesh: so far above any logarithm of a limit that a contour keeps to the

@@ -19,7 +19,7 @@ from sheltie.results.shifts.parts import (
     Scatter,
 )
 
-MOST_CHANNELS = 40
+MOST_CHANNELS = 40  # that can be read on one page
 FAR = 10  # widths; a toy beyond would squeeze the others into a dot
 LEAST_P = 1e-12  # that the axis shows
 DATA: frozendict[str, Any] = frozendict(color=style.BLACK, label="data", zorder=5)

@@ -8,9 +8,10 @@ from sheltie.lists import listed
 from sheltie.results.shifts.parts import ChannelShift, Direction, ExtensionShift, ParameterShift
 from sheltie.results.tails import AsymptoticTail, ToyTail
 
-MOST_PARAMETERS, MOST_DIRECTIONS, MOST_CHANNELS = 15, 6, 10
+MOST_PARAMETERS, MOST_DIRECTIONS, MOST_CHANNELS = 15, 6, 10  # so that all fits on a screen
 NARROW = 0.05  # of the widest shift; below it, shift / σ says more about non-linearity than noise
-TENSION = 0.05
+NO_WIDTH = 1e-4  # of a parameter's error; a narrower shift is the fits' tolerance
+TENSION = 0.05  # the usual level below which a p-value is remarked on
 
 
 def subset_table(parameters: Sequence[ParameterShift], dropped: Sequence[str], poi: str) -> Table:
@@ -69,7 +70,7 @@ def _parameters_table(
 ) -> Table:
     """Those named `first`, then the parameters that move most for their `errors`."""
     widths = [p.sigma / error for p, error in zip(parameters, errors, strict=True)]
-    has_toys, narrow = parameters[0].toy_sigma is not None, max(NARROW * max(widths), 1e-4)
+    has_toys, narrow = parameters[0].toy_sigma is not None, max(NARROW * max(widths), NO_WIDTH)
 
     def importance(k: int) -> tuple[bool, float]:
         p = parameters[k]

@@ -14,6 +14,7 @@ lazy from matplotlib.lines import Line2D
 from sheltie.display.style import COLOURS, DASHES, GREY, MARKERS, literal, mark_no_limit, new_figure
 from sheltie.display.text import NO_LIMIT
 from sheltie.errors import ComputationError
+from sheltie.results.comparison.record import TOLERANCE
 from sheltie.results.points.entry import measured
 from sheltie.results.points.record import PointResults, poi_of
 
@@ -59,8 +60,8 @@ class Series(NamedTuple):
         return np.moveaxis(numbers, -1, 0)
 
 
-def draw_sweeps(series: Sequence[Series], tolerance: float) -> Figure:
-    """The figure for `series` over the same variables. Ratios should be 1 ± `tolerance`."""
+def draw_sweeps(series: Sequence[Series]) -> Figure:
+    """The figure for `series` over the same variables."""
     results = series[0].results
     if all(len(s.results.failed) == len(s.results.points) for s in series):
         raise ComputationError("no point of the sweep has a result, so there is nothing to plot")
@@ -68,12 +69,12 @@ def draw_sweeps(series: Sequence[Series], tolerance: float) -> Figure:
     label = f"{which}limit on {literal(poi_of(results))}\n({100 * results.settings['cl']:g}% CLs)"
     has_ratio = any(len(s.results.methods) > 1 for s in series)
     draw = _draw_curves if len(results.variables) == 1 else _draw_maps
-    return draw(series, label, tolerance if has_ratio else None)
+    return draw(series, label, has_ratio)
 
 
-def _draw_curves(series: Sequence[Series], label: str, tolerance: float | None) -> Figure:
-    figure = new_figure(6.4, 6.0 if tolerance else 4.8)
-    panels = figure.subplots(2 if tolerance else 1, sharex=True, squeeze=False)[:, 0]
+def _draw_curves(series: Sequence[Series], label: str, has_ratio: bool) -> Figure:
+    figure = new_figure(6.4, 6.0 if has_ratio else 4.8)
+    panels = figure.subplots(2 if has_ratio else 1, sharex=True, squeeze=False)[:, 0]
     handles: list[Line2D] = []
     for s, colour, dashes, marker in zip(series, cycle(COLOURS), cycle(DASHES), cycle(MARKERS)):
         (x,), methods = s.axes, s.results.methods
@@ -109,8 +110,8 @@ def _draw_curves(series: Sequence[Series], label: str, tolerance: float | None) 
     panels[0].set(ylabel=label, yscale=_scale_for(np.concatenate(limits)))
     panels[-1].set_xlabel(literal(series[0].results.variables[0]))
     panels[-1].set_xscale(_scale_for(np.concatenate([s.axes[0] for s in series])))
-    if tolerance:
-        panels[1].axhspan(1 - tolerance, 1 + tolerance, color="0.92", linewidth=0, zorder=0)
+    if has_ratio:
+        panels[1].axhspan(1 - TOLERANCE, 1 + TOLERANCE, color="0.92", linewidth=0, zorder=0)
         panels[1].axhline(1, color=GREY, linewidth=0.8, zorder=1)
         panels[1].set_ylabel(RATIO_LABEL)
         figure.align_ylabels(panels)
@@ -127,15 +128,15 @@ def _extent(values: NDArray[Any]) -> tuple[float, float]:
     return (known.min(), known.max()) if known.size else (0, 1)
 
 
-def _draw_maps(series: Sequence[Series], label: str, tolerance: float | None) -> Figure:
+def _draw_maps(series: Sequence[Series], label: str, has_ratio: bool) -> Figure:
     limits = [s.grid(s.results.methods[0])[0] for s in series]
     every = np.concatenate(limits, axis=None)
     scale = LogNorm if _scale_for(every) == "log" else Normalize
     methods = " or ".join({s.results.methods[0]: None for s in series})
     rows = [(limits, scale(*_extent(every)), f"{methods}: {label}", "#.3g")]
-    if tolerance:
+    if has_ratio:
         ratios = [s.grid("ratio")[0] for s in series]
-        reach = np.nanmax(np.abs(np.concatenate(ratios, axis=None) - 1), initial=2 * tolerance)
+        reach = np.nanmax(np.abs(np.concatenate(ratios, axis=None) - 1), initial=2 * TOLERANCE)
         rows.append((ratios, Normalize(1 - reach, 1 + reach), RATIO_LABEL, ".2f"))
 
     figure = new_figure(1.8 + 3.1 * len(series), 1.0 + 2.8 * len(rows))

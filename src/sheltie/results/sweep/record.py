@@ -1,15 +1,14 @@
 """The limits across a family of models."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
 lazy from matplotlib.figure import Figure
 
+from sheltie.atomic import PathLike
 from sheltie.display.style import render
 from sheltie.errors import InputError
-from sheltie.results.comparison.record import TOLERANCE
 from sheltie.results.points.record import PointResults, headline_limits
 from sheltie.results.sweep.plots import Series, draw_sweeps
 
@@ -25,13 +24,12 @@ class Sweep(PointResults):
     kind = "sweep"
 
     def _draw(self) -> Figure:
-        series = [Series(which, self, which) for which in headline_limits(self)]
-        return draw_sweeps(series, TOLERANCE)
+        return draw_sweeps([Series(which, self, which) for which in headline_limits(self)])
 
 
 def plot_sweeps(
     sweeps: Mapping[str, Sweep],
-    path: str | os.PathLike[str] | None = None,
+    path: PathLike | None = None,
     *,
     which: Literal["median", "observed"] = "median",
     style: str | None = None,
@@ -54,4 +52,4 @@ def plot_sweeps(
         if which not in (known := headline_limits(sweep)):
             raise InputError(f"{label!r} has no {which} limit to plot, only {' and '.join(known)}")
     series = [Series(str(label), sweep, which) for label, sweep in sweeps.items()]
-    return render(lambda: draw_sweeps(series, TOLERANCE), path, style)
+    return render(lambda: draw_sweeps(series), path, style)

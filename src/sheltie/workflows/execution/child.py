@@ -5,13 +5,15 @@ import signal
 import threading
 import time
 
+POLL_INTERVAL = 0.5  # seconds for which a child may outlive its parent
+
 
 def follow_parent(parent: int) -> None:
     """Leave Ctrl-C to the process `parent`, and end with it, even if it is killed."""
 
     def watch() -> None:
         while os.getppid() == parent:
-            time.sleep(0.5)
+            time.sleep(POLL_INTERVAL)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)

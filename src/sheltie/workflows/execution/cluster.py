@@ -1,8 +1,8 @@
 """Running points and blocks of toys on a Dask cluster.
 
 While there are points enough for all workers, each is one task, which costs the scheduler and the
-client little. Such a task has an allowance of time, after which it returns its blocks of toys to
-be saved, and another takes up from there. Once few points are left, the client leads them itself
+client little. Such a task has a time limit, after which it returns its blocks of toys to be
+saved, and another takes up from there. Once few points are left, the client runs them itself
 and spreads their blocks over the whole cluster. Workers need no shared files.
 """
 
@@ -28,9 +28,10 @@ lazy from sheltie.inference.tally import Tally
 
 type Blocks = dict[str, list["Tally"]]
 
-ALLOWANCE = 20.0  # seconds of toys in a point's first task; each further task has twice as many
-SHORT_ALLOWANCE = 1.0  # for the last points, beside which workers would be idle
-MAX_SENT, MAX_LED = 1024, 16  # points at a time
+TIME_LIMIT = 20.0  # seconds of toys in a point's first task; each further task has twice as many
+SHORT_TIME_LIMIT = 1.0  # for the last points, beside which workers would be idle
+MAX_SENT = 1024  # points that are tasks at a time; each has a waiting thread in the client
+MAX_SPREAD = 16  # points whose blocks are spread at a time; the client holds all their toys
 
 
 def run_on_cluster(jobs: Sequence[Job], client: Client, finish: Finish) -> None:
@@ -45,49 +46,49 @@ def run_on_cluster(jobs: Sequence[Job], client: Client, finish: Finish) -> None:
             future.result()
 
     with ThreadPoolExecutor(MAX_SENT) as threads, Cluster(client) as cluster:
-        escort = _Escort(cluster, {job.point.name for job in jobs}, finish)
+        tasks = _PointTasks(cluster, {job.point.name for job in jobs}, finish)
         for job in jobs:
-            while len(running) >= min(cluster.room, MAX_SENT):
+            while len(running) >= min(cluster.most_in_flight, MAX_SENT):
                 collect()
-            running.add(threads.submit(escort.see_through, job))
+            running.add(threads.submit(tasks.complete, job))
         while running:
             collect()
 
 
-class _Escort:
+class _PointTasks:
     """What the client does for each point, on a thread that mostly waits."""
 
     def __init__(self, cluster: Cluster, unfinished: set[str], finish: Finish) -> None:
         self.cluster, self.unfinished, self.finish = cluster, unfinished, finish
         self._loading = threading.Lock()  # points share their parsed files
 
-    def see_through(self, job: Job) -> None:
+    def complete(self, job: Job) -> None:
         self.finish(job, job.outcome(partial(self._answer, job)))
         self.unfinished.discard(job.point.name)
 
     @property
     def _few_are_left(self) -> bool:
-        return len(self.unfinished) <= min(self.cluster.n_threads, MAX_LED)
+        return len(self.unfinished) <= min(self.cluster.n_threads, MAX_SPREAD)
 
     def _answer(self, job: Job) -> Comparison | Limit:
         with self._loading:
             model = job.begin()
         store: Store = job.folder.toys if job.folder else {}
         is_saved = job.folder is not None
-        allowance = SHORT_ALLOWANCE if self._few_are_left else ALLOWANCE
-        while (result := self._send(job, model, store, allowance)) is None:
+        seconds = SHORT_TIME_LIMIT if self._few_are_left else TIME_LIMIT
+        while (result := self._send(job, model, store, seconds)) is None:
             if self._few_are_left:
                 with self.cluster.runner() as runner:
                     return job.question.answer(model, Saving(store, runner, keep=is_saved))
-            allowance *= 2
+            seconds *= 2
         return result
 
     def _send(
-        self, job: Job, model: Model, store: Store, allowance: float
+        self, job: Job, model: Model, store: Store, seconds: float
     ) -> Comparison | Limit | None:
         """One task of the point. Its blocks go to the `store`."""
         known = {key: tallies for key in store if (tallies := store.get(key))}
-        task = partial(_attempt, job.question, model, known, allowance, job.folder is not None)
+        task = partial(_attempt, job.question, model, known, seconds, job.folder is not None)
         outcome, blocks = self.cluster.result(self.cluster.submit("point", task))
         for key, tallies in blocks.items():
             store[key] = tallies
@@ -97,12 +98,12 @@ class _Escort:
 
 
 def _attempt(
-    question: Question, model: Model, known: Blocks, allowance: float, wants_blocks: bool
+    question: Question, model: Model, known: Blocks, seconds: float, wants_blocks: bool
 ) -> tuple[Comparison | Limit | Exception | None, Blocks]:
     """On a worker: the result or error, or None if time ran out, and the blocks that were run."""
     blocks: Blocks = {}
     try:
-        result = question.answer(model, Saving(ChainMap(blocks, known), _Timed(allowance)))
+        result = question.answer(model, Saving(ChainMap(blocks, known), _TimeLimited(seconds)))
     except _OutOfTime:
         return None, blocks
     except Exception as error:  # a fault of this point, unlike one that Dask would raise
@@ -115,7 +116,7 @@ class _OutOfTime(Exception):
 
 
 @dataclass
-class _Timed:
+class _TimeLimited:
     """A runner that works on the calling thread until its `seconds` are spent."""
 
     seconds: float

@@ -23,7 +23,7 @@ lazy from sheltie.inference.tally import Tally
 
 TASKS_PER_THREAD = 3  # in flight, so that no worker waits for the client
 LONGEST_TASK = 2.0  # seconds; each task costs the scheduler and the client a few milliseconds
-RECOUNT = 2.0  # seconds between looks at the size of the cluster
+COUNT_INTERVAL = 2.0  # seconds between looks at the size of the cluster
 
 
 class Cluster:
@@ -35,10 +35,10 @@ class Cluster:
         self.client = client
         self._futures: WeakSet[Future] = WeakSet()
         self._lock, self._is_closed = threading.Lock(), False
-        self._n_threads, self._counted_at = 0, -RECOUNT
+        self._n_threads, self._counted_at = 0, -COUNT_INTERVAL
 
     def __enter__(self) -> Self:
-        with self.talking():
+        with self.explaining_errors():
             if not self.client.nthreads():
                 logging.getLogger("sheltie").warning("Waiting for a worker to join the cluster.")
         return self
@@ -53,19 +53,19 @@ class Cluster:
     @property
     def n_threads(self) -> int:
         """The size of the cluster, which changes as batch jobs start and end."""
-        if time.monotonic() - self._counted_at >= RECOUNT:
-            with self.talking():
+        if time.monotonic() - self._counted_at >= COUNT_INTERVAL:
+            with self.explaining_errors():
                 self._n_threads = sum(self.client.nthreads().values())
             self._counted_at = time.monotonic()
         return max(self._n_threads, 1)
 
     @property
-    def room(self) -> int:
+    def most_in_flight(self) -> int:
         """How many tasks to have in flight."""
         return TASKS_PER_THREAD * self.n_threads
 
     def submit(self, name: str, task: Callable[[], Any]) -> Future:
-        with self._lock, self.talking():
+        with self._lock, self.explaining_errors():
             if self._is_closed:
                 raise CancelledError
             key = f"{name}-{uuid.uuid4().hex}"
@@ -74,11 +74,11 @@ class Cluster:
         return future
 
     def result(self, future: Future) -> Any:
-        with self.talking():
+        with self.explaining_errors():
             return future.result()
 
     @contextmanager
-    def talking(self) -> Iterator[None]:
+    def explaining_errors(self) -> Iterator[None]:
         """Tell a fault of one task from one of the cluster, which ends the run."""
         try:
             yield
@@ -117,7 +117,7 @@ class _BlockTasks:
         for batch in self._batches(blocks):
             name = self.sent.get(experiment.key) or self._send(experiment)
             pending.append(cluster.submit("blocks", partial(_run_blocks, name, batch)))
-            while len(pending) > cluster.room:
+            while len(pending) > cluster.most_in_flight:
                 yield from self._collect(pending.popleft())
         while pending:
             yield from self._collect(pending.popleft())
@@ -138,8 +138,10 @@ class _BlockTasks:
 
     def _send(self, experiment: Experiment) -> str:
         name = self.sent[experiment.key] = f"sheltie-{uuid.uuid4().hex}"
-        register = partial(self.cluster.client.register_plugin, _Parcel(experiment), name=name)
-        with self.cluster.talking():
+        register = partial(
+            self.cluster.client.register_plugin, _ExperimentPlugin(experiment), name=name
+        )
+        with self.cluster.explaining_errors():
             try:
                 register()
             except OSError:  # a worker that dies just now cuts the broadcast short
@@ -147,7 +149,7 @@ class _BlockTasks:
         return name
 
 
-class _Parcel(WorkerPlugin):
+class _ExperimentPlugin(WorkerPlugin):
     """An experiment, which Dask gives once to each worker, also to those that join later.
 
     As the input of tasks it would be dropped between rounds to save memory, and sent again.
@@ -162,9 +164,9 @@ class _Parcel(WorkerPlugin):
 
 
 def _run_blocks(name: str, blocks: Sequence[Block]) -> tuple[float, int, list[list[Tally]]]:
-    parcel, start = get_worker().plugins[name], time.thread_time()
-    assert isinstance(parcel, _Parcel)
-    results = [parcel.experiment.run(block) for block in blocks]
+    plugin, start = get_worker().plugins[name], time.thread_time()
+    assert isinstance(plugin, _ExperimentPlugin)
+    results = [plugin.experiment.run(block) for block in blocks]
     return time.thread_time() - start, _n_fits(blocks), results
 
 

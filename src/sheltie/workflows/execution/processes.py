@@ -42,15 +42,15 @@ def run_on_processes(jobs: Sequence[Job], workers: int, finish: Finish) -> None:
     children = [_Child(waiting, finish) for _ in range(n_processes - 1)]
     with ThreadPoolExecutor(len(children)) as threads:
         try:
-            feeding = [threads.submit(child.feed) for child in children]
+            working = [threads.submit(child.work) for child in children]
             for job, runner in _take(waiting):
                 finish(job, job.run(runner))
-                for future in filter(lambda future: future.done(), feeding):
+                for future in filter(lambda future: future.done(), working):
                     future.result()
             for child in children:
                 if not child.is_ready:
                     child.stop()
-            for future in feeding:
+            for future in working:
                 future.result()
             for job, runner in _take(waiting):
                 finish(job, job.run(runner))
@@ -61,16 +61,16 @@ def run_on_processes(jobs: Sequence[Job], workers: int, finish: Finish) -> None:
 
 
 class _Child:
-    """One process, which is fed from the `waiting` jobs. If it dies, only its own job suffers."""
+    """One process, which takes the `waiting` jobs. If it dies, only its own job suffers."""
 
     def __init__(self, waiting: deque[tuple[Job, Threads]], finish: Finish) -> None:
         # Unlike multiprocessing, loky can send lambdas, and does not run the main script again.
         self.waiting, self.finish, self.is_ready = waiting, finish, False
-        # The initializer also runs in the process that loky starts in place of a swollen one.
+        # The initializer also runs in the process that loky starts if one's memory has grown.
         self._process = ProcessPoolExecutor(1, initializer=follow_parent, initargs=(os.getpid(),))
         self._lock = threading.Lock()
 
-    def feed(self) -> None:
+    def work(self) -> None:
         if not self._call(_prepare):
             return
         self.is_ready = True

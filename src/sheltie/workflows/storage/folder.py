@@ -11,8 +11,8 @@ from typing import Any, Self
 
 lazy from filelock import FileLock, SoftFileLease, Timeout
 
+from sheltie.atomic import PathLike
 from sheltie.errors import InputError
-from sheltie.formats.files import PathLike
 from sheltie.formats.json_input import read_json
 from sheltie.version import __version__
 from sheltie.workflows.storage.access import FORMAT, StorageError, interpreting, write_json

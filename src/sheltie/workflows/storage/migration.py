@@ -35,7 +35,7 @@ from sheltie.model import (
     StatError,
     StatShift,
 )
-from sheltie.model.channels import modifiers_in
+from sheltie.model.channels import modifiers_in, with_samples
 from sheltie.model.digest import digest
 from sheltie.model.modifiers import is_collie
 from sheltie.results.old_kinds import kind_of
@@ -45,7 +45,8 @@ type Range = tuple[float, float]
 
 MARGIN = 3.0  # standard deviations between every fit and an old range's end, if it is not to matter
 MOST_PARAMETERS = 3000  # for which a covariance is cheaper than computing the point again
-MOST_GUESSES = 64
+MOST_GUESSES = 64  # at the old ranges, each of which costs a digest; then it is computed again
+UNKNOWN_ERROR, NO_INFORMATION = 1e6, 1e-12  # an error beyond every old range, and its 1/σ²
 # Words from the notes that show a file to be read otherwise now, or data to be injected.
 SIGNS_OF_CHANGE = (
     BUFFER_NOTE,
@@ -65,12 +66,9 @@ class Change(Enum):
 
 def change_since_format_1(model: Model, saved: SavedPoint) -> Change:
     """How `model` differs from that of a point which was `saved` in format 1."""
-    channels = [
-        replace(
-            c, samples=[replace(s, floor="none") if s.floor == "morph" else s for s in c.samples]
-        )
-        for c in model.channels
-    ]
+    channels = with_samples(
+        model.channels, lambda _, s: replace(s, floor="none") if s.floor == "morph" else s
+    )
     guesses = _old_parameters(model)
     for old in itertools.islice(guesses, MOST_GUESSES):
         if digest(channels, old, (model.poi, model.blinded)) == saved.digest:
@@ -260,10 +258,10 @@ def _fits(likelihood: Likelihood, strengths: Sequence[float]) -> Iterator[tuple[
 def _errors(likelihood: Likelihood, point: Array) -> Array:
     """How far fits to toys scatter about `point`. It is huge for what the data cannot tell."""
     information = Information(likelihood, point)
-    is_informed = information.diagonal > 1e-12
+    is_informed = information.diagonal > NO_INFORMATION
     covariance, is_degenerate = information.invert(is_informed)
     is_unknown = np.isin(np.arange(len(point)), likelihood.fitted) & (is_degenerate | ~is_informed)
-    return np.where(is_unknown, 1e6, covariance.errors)
+    return np.where(is_unknown, UNKNOWN_ERROR, covariance.errors)
 
 
 def _strengths(saved: SavedPoint) -> list[float]:

@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Any
 
+from sheltie.atomic import PathLike
 from sheltie.errors import InputError
-from sheltie.formats.files import PathLike, naming
+from sheltie.formats.files import naming
 from sheltie.formats.json_input import read_json
 from sheltie.results.kinds import RECORDS, record_from
 from sheltie.results.points.entry import PointResult

@@ -22,7 +22,7 @@ from sheltie.workflows.storage.access import writing
 lazy from sheltie.inference.blocks import Block, Experiment
 lazy from sheltie.inference.tally import Tally
 
-CHECKSUM_LENGTH = 64
+CHECKSUM_LENGTH = 64  # a SHA-256 in hexadecimal digits
 
 
 class Store(Protocol):
@@ -78,7 +78,7 @@ class ToyFiles:
             content = (self.folder / f"{key}.npz").read_bytes()
         except OSError:
             return None
-        if content != _sealed(key, content):
+        if content != _with_checksum(key, content):
             return None
         with np.load(io.BytesIO(content), allow_pickle=False) as file:
             columns = [_unpacked(file[name], file[f"{name}_shapes"]) for name in Tally._fields]
@@ -93,10 +93,10 @@ class ToyFiles:
         with zipfile.ZipFile(buffer, "a") as archive:
             archive.comment = bytes(CHECKSUM_LENGTH)
         with writing(self.folder / f"{key}.npz") as scratch:
-            scratch.write_bytes(_sealed(key, buffer.getvalue()))
+            scratch.write_bytes(_with_checksum(key, buffer.getvalue()))
 
 
-def _sealed(key: str, content: bytes) -> bytes:
+def _with_checksum(key: str, content: bytes) -> bytes:
     """`content` with its end, the ZIP comment, set to the SHA-256 of `key` and all the rest."""
     body = content[:-CHECKSUM_LENGTH]
     return body + hashlib.sha256(key.encode() + body).hexdigest().encode()

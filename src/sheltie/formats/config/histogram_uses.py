@@ -10,7 +10,7 @@ from sheltie.formats.config.description import Process, Region
 from sheltie.formats.root.histograms import Histogram
 
 
-class Claims:
+class HistogramUses:
     """What each histogram of one model has been used for."""
 
     def __init__(self) -> None:
