@@ -11,16 +11,16 @@ lazy from sheltie.formats.cross_sections import read_theory
 lazy from sheltie.formats.load import list_signals, load
 lazy from sheltie.formats.workspace.export import to_workspace, write_workspace
 lazy from sheltie.inference.blinding import blind, inject
-lazy from sheltie.inference.diagnostics.fitting import fit
-lazy from sheltie.inference.diagnostics.minuit import minuit
-lazy from sheltie.inference.diagnostics.yields import yields
-lazy from sheltie.inference.discovery import significance
-lazy from sheltie.inference.exclusion import test
-lazy from sheltie.inference.limits import compare, limit
+lazy from sheltie.inference.discovery.significance import significance
+lazy from sheltie.inference.fit.minuit import minuit
+lazy from sheltie.inference.fit.sigma import sigma
+lazy from sheltie.inference.fit.verb import fit
+lazy from sheltie.inference.fit.yields import yields
+lazy from sheltie.inference.limits.cls import test
+lazy from sheltie.inference.limits.verbs import compare, limit
 lazy from sheltie.inference.methods import Asymptotic, Toys
 lazy from sheltie.inference.shifts.restriction import wilks
 lazy from sheltie.inference.shifts.verbs import leave_one_out, shifts
-lazy from sheltie.inference.sigma import sigma
 lazy from sheltie.model import (
     Channel,
     Gaussian,

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sheltie.engine import evaluate
-from sheltie.engine.objective import DEVIANCE, GRADIENT, YIELDS
-from sheltie.engine.scratch import Metric, Search, State
-from sheltie.engine.tabulate import tabulate
+from sheltie.engine.kernels import evaluate
+from sheltie.engine.kernels.objective import DEVIANCE, GRADIENT, YIELDS
+from sheltie.engine.kernels.scratch import Metric, Search, State
+from sheltie.engine.tables.tabulate import tabulate
 from sheltie.model import Array, Model, Poisson
 
 SOFTNESS = 1e-5  # the ε of the floors at zero: in events for a bin, and relative for a sample

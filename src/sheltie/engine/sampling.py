@@ -10,9 +10,9 @@ import numpy as np
 from numpy.polynomial import chebyshev
 from scipy.special import ndtri
 
-from sheltie.engine.elementary import exp, horner, log_ratio
-from sheltie.engine.jit import entry_point, inlined
-from sheltie.engine.lanes import LANES, LaneArray, Lanes, any_lane, spread, where
+from sheltie.engine.backend.elementary import exp, horner, log_ratio
+from sheltie.engine.backend.jit import entry_point, inlined
+from sheltie.engine.backend.lanes import LANES, LaneArray, Lanes, any_lane, spread, where
 from sheltie.engine.likelihood import Likelihood, as_rows
 from sheltie.model import Array
 

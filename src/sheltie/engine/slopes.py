@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from sheltie.engine.kernels.rates import TINY
+from sheltie.engine.kernels.scratch import State
 from sheltie.engine.likelihood import Likelihood
-from sheltie.engine.rates import TINY
-from sheltie.engine.scratch import State
 from sheltie.model import Array
 
 

@@ -10,7 +10,7 @@ from sheltie.engine.likelihood import NO_YIELD
 from sheltie.errors import ComputationError, InputError, NoSignalError
 from sheltie.inference.ensemble import Ensemble, Source
 from sheltie.inference.methods import Method, StatisticName, require_method
-from sheltie.inference.rivals import PILOT_TOYS, Restarts, needed_restarts
+from sheltie.inference.restarts import PILOT_TOYS, Restarts, needed_restarts
 from sheltie.inference.statistics import Profile, Statistic
 from sheltie.model import Array, Model
 from sheltie.model.model import require_model

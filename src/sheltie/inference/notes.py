@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from sheltie.engine import Fitter, Likelihood
-from sheltie.engine.restarts import varied_nuisances
+from sheltie.engine.minimiser.restarts import varied_nuisances
 from sheltie.errors import ComputationError
 from sheltie.inference.analysis import Analysis
 from sheltie.inference.statistics import NEARLY_AS_LOW

@@ -7,8 +7,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Protocol
 
-lazy from sheltie.inference.blocks import Block, Experiment
-lazy from sheltie.inference.tally import Tally
+lazy from sheltie.inference.toys.blocks import Block, Experiment
+lazy from sheltie.inference.toys.tally import Tally
 
 
 class Runner(Protocol):

@@ -15,10 +15,10 @@ from functools import cached_property
 import numpy as np
 
 from sheltie.engine import Fits, Fitter, Likelihood
-from sheltie.engine.restarts import find_minima
+from sheltie.engine.minimiser.restarts import find_minima
 from sheltie.errors import ComputationError
 from sheltie.inference.methods import StatisticName
-from sheltie.inference.rivals import Restarts
+from sheltie.inference.restarts import Restarts
 from sheltie.model import Array
 
 TIE = 1e-4  # values of a statistic that are this close count as equal; fits are 100 times finer

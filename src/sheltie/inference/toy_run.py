@@ -8,11 +8,11 @@ import numpy as np
 
 from sheltie.errors import ComputationError
 from sheltie.inference.analysis import Analysis
-from sheltie.inference.blocks import Experiment
 from sheltie.inference.methods import Toys, choose_seed
 from sheltie.inference.runners import Threads
-from sheltie.inference.tails import spread
-from sheltie.inference.tally import Tally
+from sheltie.inference.toys.blocks import Experiment
+from sheltie.inference.toys.tails import spread
+from sheltie.inference.toys.tally import Tally
 from sheltie.model import Array
 
 # Called with the number of toys done, and the number now expected in all.

@@ -12,9 +12,9 @@ lazy from distributed import Client
 from sheltie.atomic import PathLike
 from sheltie.errors import InputError
 from sheltie.inference.analysis import require_signal
-from sheltie.inference.discovery import significance
-from sheltie.inference.exclusion import test
-from sheltie.inference.limits import compare, limit
+from sheltie.inference.discovery.significance import significance
+from sheltie.inference.limits.cls import test
+from sheltie.inference.limits.verbs import compare, limit
 from sheltie.inference.methods import Toys, choose_seed
 from sheltie.inference.runners import Runner, Threads
 from sheltie.model import Model
@@ -27,8 +27,8 @@ from sheltie.workflows.storage.point_folder import PointFolder
 from sheltie.workflows.storage.provenance import with_provenance
 from sheltie.workflows.storage.reading import SINGLE_POINT
 from sheltie.workflows.storage.saved_toys import Saving
-lazy from sheltie.inference.blocks import Block, Experiment
-lazy from sheltie.inference.tally import Tally
+lazy from sheltie.inference.toys.blocks import Block, Experiment
+lazy from sheltie.inference.toys.tally import Tally
 lazy from sheltie.workflows.execution.dask_tasks import Cluster
 
 VERBS = frozendict(compare=compare, limit=limit, test=test, significance=significance)

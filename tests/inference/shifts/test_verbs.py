@@ -18,7 +18,7 @@ from sheltie import (
     Setting,
     Toys,
 )
-from sheltie.inference.diagnostics.best_fit import best_fit
+from sheltie.inference.fit.best_fit import best_fit
 from sheltie.inference.plain_toys import map_toys
 from sheltie.inference.shifts import subset as subset_module
 

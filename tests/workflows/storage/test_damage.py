@@ -15,7 +15,7 @@ from small_grids import TOYS, Counting, contents, model, points, scan, wait_for
 
 import sheltie
 from sheltie import Asymptotic, InputError
-from sheltie.inference.tally import Tally
+from sheltie.inference.toys.tally import Tally
 from sheltie.workflows.storage import folder
 from sheltie.workflows.storage.point_folder import PointFolder
 from sheltie.workflows.storage.saved_toys import ToyFiles

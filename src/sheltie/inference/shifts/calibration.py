@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import chdtri, ndtr
 
 from sheltie.errors import InputError
-from sheltie.inference.diagnostics.best_fit import BestFit
+from sheltie.inference.fit.best_fit import BestFit
 from sheltie.inference.methods import Asymptotic, Toys, choose_seed, require_method
 from sheltie.inference.notes import notes_on_toys
 from sheltie.inference.plain_toys import map_toys, tail_fraction

@@ -7,7 +7,7 @@ from scipy.linalg import lapack
 
 from sheltie.engine import Likelihood
 from sheltie.errors import ComputationError, InputError
-from sheltie.inference.diagnostics.information import Information
+from sheltie.inference.fit.information import Information
 from sheltie.model import Array
 
 MAX_PARAMETERS = 4000  # the matrices are dense

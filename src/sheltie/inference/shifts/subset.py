@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from sheltie.engine import Likelihood
-from sheltie.inference.diagnostics.best_fit import BestFit, best_fit
-from sheltie.inference.diagnostics.floors import continued_through_floors
+from sheltie.inference.fit.best_fit import BestFit, best_fit
+from sheltie.inference.fit.floors import continued_through_floors
 from sheltie.inference.shifts.algebra import Directions, find_directions
 from sheltie.inference.shifts.estimate import Estimate
 from sheltie.inference.shifts.precision import Precision, Precisions

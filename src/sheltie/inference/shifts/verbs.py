@@ -6,7 +6,7 @@ import numpy as np
 
 from sheltie.blas import one_blas_thread
 from sheltie.errors import ComputationError, InputError
-from sheltie.inference.diagnostics.best_fit import BestFit, best_fit, free_fitter
+from sheltie.inference.fit.best_fit import BestFit, best_fit, free_fitter
 from sheltie.inference.methods import Asymptotic, Toys
 from sheltie.inference.notes import at_range_ends
 from sheltie.inference.shifts import calibration as toys

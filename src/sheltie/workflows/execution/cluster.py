@@ -23,8 +23,8 @@ from sheltie.workflows.execution.dask_tasks import Cluster
 from sheltie.workflows.execution.jobs import Job, Question
 from sheltie.workflows.execution.processes import Finish
 from sheltie.workflows.storage.saved_toys import Saving, Store
-lazy from sheltie.inference.blocks import Block, Experiment
-lazy from sheltie.inference.tally import Tally
+lazy from sheltie.inference.toys.blocks import Block, Experiment
+lazy from sheltie.inference.toys.tally import Tally
 
 type Blocks = dict[str, list["Tally"]]
 

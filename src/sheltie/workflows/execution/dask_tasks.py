@@ -18,8 +18,8 @@ from distributed import CancelledError, Client, Future, KilledWorker, WorkerPlug
 from sheltie.errors import ComputationError, InputError
 from sheltie.version import __version__
 from sheltie.workflows.execution.jobs import RunStopped
-lazy from sheltie.inference.blocks import Block, Experiment
-lazy from sheltie.inference.tally import Tally
+lazy from sheltie.inference.toys.blocks import Block, Experiment
+lazy from sheltie.inference.toys.tally import Tally
 
 TASKS_PER_THREAD = 3  # in flight, so that no worker waits for the client
 LONGEST_TASK = 2.0  # seconds; each task costs the scheduler and the client a few milliseconds

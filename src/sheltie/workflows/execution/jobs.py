@@ -16,7 +16,7 @@ from sheltie.results.points.entry import PointResult
 from sheltie.workflows.storage.access import StorageError
 from sheltie.workflows.storage.point_folder import PointFolder
 from sheltie.workflows.storage.saved_toys import Saving
-lazy from sheltie.inference.limits import compare, limit
+lazy from sheltie.inference.limits.verbs import compare, limit
 
 NO_SIGNAL = "There is no signal, so nothing is excluded."
 

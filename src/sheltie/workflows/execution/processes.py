@@ -106,5 +106,5 @@ def _take(waiting: deque[tuple[Job, Threads]]) -> Iterator[tuple[Job, Threads]]:
 
 def _prepare() -> bool:
     """Get a child ready for work."""
-    importlib.import_module("sheltie.inference.limits")
+    importlib.import_module("sheltie.inference.limits.verbs")
     return True

@@ -16,7 +16,7 @@ import numpy as np
 
 from sheltie.engine import Fitter, Likelihood, fit_with_restarts
 from sheltie.formats.root.buffer import BUFFER_NOTE
-from sheltie.inference.diagnostics.information import Information
+from sheltie.inference.fit.information import Information
 from sheltie.model import (
     Array,
     Gaussian,

@@ -19,8 +19,8 @@ from sheltie.inference.runners import Runner
 from sheltie.model import Array
 from sheltie.version import __version__
 from sheltie.workflows.storage.access import writing
-lazy from sheltie.inference.blocks import Block, Experiment
-lazy from sheltie.inference.tally import Tally
+lazy from sheltie.inference.toys.blocks import Block, Experiment
+lazy from sheltie.inference.toys.tally import Tally
 
 CHECKSUM_LENGTH = 64  # a SHA-256 in hexadecimal digits
 

@@ -1,0 +1,1 @@
+"""What kernels are made of: SIMD lanes, their elementary functions, and compiling."""

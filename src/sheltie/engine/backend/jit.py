@@ -1,0 +1,99 @@
+"""How the kernels are compiled and cached."""
+
+import contextlib
+import functools
+import hashlib
+import logging
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, cast
+
+import numba
+from numba.core.compiler_lock import global_compiler_lock
+lazy from filelock import SoftFileLease
+
+# Kernels allocate nothing, so they can do without Numba's reference counting.
+OPTIONS = frozendict(nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
+SOURCE_DIGEST = hashlib.sha256(
+    b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
+).hexdigest()[:12]
+
+
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
+    """Compile a function that only other kernels call."""
+    return cast(Function, _dispatcher(function, no_cpython_wrapper=True))
+
+
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
+    """Like `kernel`, for a formula so short that a call would cost more than it does."""
+    return cast(Function, _dispatcher(function, no_cpython_wrapper=True, forceinline=True))
+
+
+def spliced[Function: Callable[..., Any]](function: Function) -> Function:
+    """Like `inlined`, for a step that is called once and mostly calls other kernels.
+
+    Numba optimises each kernel together with all that it calls. Pasting such a step into its
+    caller beforehand saves a whole round of that.
+    """
+    return cast(Function, _dispatcher(function, inline="always"))
+
+
+def entry_point[Function: Callable[..., Any]](function: Function) -> Function:
+    """Compile a kernel that Python calls, always with the same types, and cache it on disk."""
+    # Numba's cache misses changes in other files, so the name covers all of the engine.
+    function.__qualname__ += f"_{SOURCE_DIGEST}"
+    dispatcher = _dispatcher(function)
+    with contextlib.suppress(RuntimeError):  # raised if there is no folder to write to
+        dispatcher.enable_caching()
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        if not dispatcher.overloads:
+            _load_or_compile(dispatcher, tuple(map(numba.typeof, arguments)))
+        return dispatcher(*arguments)
+
+    return cast(Function, call)
+
+
+def _dispatcher(function: Callable[..., Any], **options: Any) -> Any:
+    with _jit_enabled():
+        return numba.njit(**options, **OPTIONS)(function)
+
+
+@contextlib.contextmanager
+def _jit_enabled() -> Iterator[None]:
+    """Suspend NUMBA_DISABLE_JIT, which is for the user's code: lanes exist only when compiled."""
+    config: Any = numba.config
+    with global_compiler_lock:
+        setting, config.DISABLE_JIT = config.DISABLE_JIT, False
+        try:
+            yield
+        finally:
+            config.DISABLE_JIT = setting
+
+
+def _load_or_compile(dispatcher: Any, signature: tuple[Any, ...]) -> None:
+    if (folder := dispatcher.stats.cache_path) is None:
+        _announce("in each run, as no cache folder is writable; NUMBA_CACHE_DIR can name one")
+        with _jit_enabled():
+            dispatcher.compile(signature)
+        return
+    with global_compiler_lock:
+        if dispatcher.overloads:
+            return
+        # The public way first refreshes the whole compiler: a third of a short command's time.
+        if cached := dispatcher._cache._load_overload(signature, dispatcher.targetctx):
+            dispatcher.add_overload(cached)
+            return
+    _announce("and only once")
+    # Processes that start together wait for the first, and then find its result in the cache.
+    # A lease needs no flock, and lapses if its holder is killed, also on another machine.
+    with SoftFileLease(Path(folder) / "compile.lease"), _jit_enabled():
+        dispatcher.compile(signature)
+
+
+@functools.cache
+def _announce(how_often: str) -> None:
+    logging.getLogger("sheltie").warning(
+        "Compiling the fit engine for this machine. It takes about 20 seconds, %s.", how_often
+    )

@@ -1,0 +1,217 @@
+"""Fitting batches of data sets: quick stages first, and careful ones for the fits that remain."""
+
+import copy
+import math
+from typing import NamedTuple
+
+import numpy as np
+lazy from iminuit import Minuit
+
+from sheltie.engine.kernels import evaluate
+from sheltie.engine.kernels.metric import RIGID
+from sheltie.engine.kernels.scratch import Metric
+from sheltie.engine.likelihood import SOFTNESS, Likelihood, as_rows
+from sheltie.engine.minimiser.minimise import Batch, Stage, minimise
+from sheltie.engine.minimiser.strategy import (
+    FINE_TOLERANCE,
+    TOLERANCE,
+    careful_attempts,
+    first_stage,
+    flat_sides,
+)
+from sheltie.model import Array
+
+METRICS_KEPT = 24
+LARGEST_FOR_IMINUIT = 1000  # parameters; its work grows with their cube
+MOST_FOR_IMINUIT = 8  # more failures in a batch point to a problem that iminuit would share
+
+
+class Fits(NamedTuple):
+    """The outcome of a batch of fits."""
+
+    points: Array  # [fit, parameter]
+    deviance: Array  # [fit]
+    converged: Array  # [fit]
+
+    def select(self, which: Array | slice) -> Fits:
+        return Fits(*(column[which] for column in self))
+
+    def keep_lower(self, which: Array, others: Fits) -> None:
+        """Replace the fits listed in `which` by `others`, where these converged and are lower."""
+        is_lower = others.deviance < self.deviance[which] - TOLERANCE
+        better = others.converged & (is_lower | ~self.converged[which])
+        for column, other in zip(self, others, strict=True):
+            column[which[better]] = other[better]
+
+
+class Fitter:
+    """Minimises a likelihood within the parameters' bounds; μ has `poi_bounds` instead."""
+
+    def __init__(
+        self, likelihood: Likelihood, poi_bounds: tuple[float, float] = (0.0, math.inf)
+    ) -> None:
+        self.likelihood = likelihood
+        self._set_bounds(poi_bounds)
+        t = self.tables
+        # The work of one gradient and of one factorisation, in multiply-adds.
+        n_bins = likelihood.n_bins
+        self.gradient_cost = (
+            4 * len(t.shifts) + 20 * len(t.rates) + 8 * len(t.nominal) + 40 * (n_bins + t.n_fitted)
+        )
+        self._metric_cost = n_bins * t.n_shared * (min(n_bins, t.n_shared) / 2 + 4)
+        self._flat_sides = flat_sides(t)
+        self._metrics: dict[tuple[bytes, int | None], Metric] = {}
+
+    def with_poi_bounds(self, low: float, high: float) -> Fitter:
+        """A cheap copy in which μ has other bounds."""
+        other = copy.copy(self)
+        other._set_bounds((low, high))
+        return other
+
+    def _set_bounds(self, poi_bounds: tuple[float, float]) -> None:
+        likelihood, parameters = self.likelihood, self.likelihood.tables.parameters.copy()
+        if likelihood.poi is not None:
+            row = likelihood.position[likelihood.poi]
+            parameters["lower"][row], parameters["upper"][row] = poi_bounds
+        self.tables = likelihood.tables._replace(parameters=parameters)
+        self.lower = parameters["lower"][likelihood.position]
+        self.upper = parameters["upper"][likelihood.position]
+
+    def fit(
+        self,
+        data: Array,
+        starts: Array,
+        *,
+        rows: Array | None = None,
+        held: int | Array | None = None,
+        around: Array | None = None,
+        precise: bool = False,
+        optional: Array | bool = False,
+    ) -> Fits:
+        """Descend from each of `starts` on the matching row of `data`. One row may serve for all.
+
+        Args:
+            rows: The rows of `data` to fit, which saves a copy.
+            held: A parameter that stays at its start, or one for each fit with −1 for none.
+            around: A point near most results, such as the one at which toys were thrown. It
+                makes large batches much faster.
+            precise: Aim for `FINE_TOLERANCE`.
+            optional: For each fit, whether to give it up if it proves hard.
+        """
+        data = as_rows(data, len(self.likelihood.observed))
+        starts = as_rows(starts, len(self.likelihood.nominal))
+        rows = np.arange(len(data))[slice(None) if rows is None else rows]
+        (n_fits,) = np.broadcast_shapes(len(rows), len(starts))
+        data_set = np.resize(rows, n_fits)
+        each_held = np.full(n_fits, -1 if held is None else held)
+        points = np.empty((n_fits, starts.shape[1]))
+        points[:] = starts
+        if around is None and n_fits and self._metric_cost > 20 * self.gradient_cost:
+            around = self.likelihood.nominal
+        shared = None if around is None else self._shared_metric(around, held)
+
+        optional = np.broadcast_to(optional, n_fits)
+        fits = self._descend(data, data_set, each_held, points, shared, precise, optional)
+        for parameter, value in self._flat_sides:
+            which = np.flatnonzero(each_held != parameter)
+            points = fits.points[which]
+            points[:, parameter] = value
+            same = (data, data_set[which], each_held[which])
+            fits.keep_lower(
+                which, self._descend(*same, points, None, precise, fits.converged[which])
+            )
+        return fits
+
+    def _descend(
+        self,
+        data: Array,
+        data_set: Array,
+        held: Array,
+        points: Array,
+        shared: Metric | None,
+        precise: bool,
+        optional: Array,
+    ) -> Fits:
+        n_fits = len(points)
+        position = np.append(self.likelihood.position, -1)
+        batch = Batch(data, data_set, position[held], points, np.empty(n_fits), np.empty(n_fits))
+        tolerance = FINE_TOLERANCE if precise else TOLERANCE
+        unfinished = np.arange(n_fits)
+        if shared is not None:
+            stage = first_stage(tolerance, self._metric_cost / self.gradient_cost)
+            unfinished = self._run(batch, unfinished, [stage], shared)
+            if self.tables.n_searched < self.tables.n_fitted:
+                # After a rejected trial, the profiled parameters must return to the best point.
+                self._run(batch, unfinished, [stage._replace(max_tries=1)], shared)
+        for attempt, stages in enumerate(careful_attempts(tolerance)):
+            unfinished = self._run(batch, unfinished, stages)
+            if attempt or (shared is not None and not precise):
+                unfinished = unfinished[~optional[unfinished]]
+            if not len(unfinished):
+                break
+        if len(unfinished) <= MOST_FOR_IMINUIT:
+            for fit in unfinished:
+                points[fit] = self._ask_iminuit(data[data_set[fit]], points[fit], held[fit])
+            self._run(batch, unfinished, [Stage(True, 2, 60, tolerance, SOFTNESS)])
+        return Fits(points, batch.deviance, batch.decrement <= TOLERANCE)
+
+    def _run(
+        self, batch: Batch, fits: Array, stages: list[Stage], shared: Metric | None = None
+    ) -> Array:
+        """Run `stages` on `fits`, and return those that have not converged."""
+        if not len(fits):
+            return fits
+        state, search, own = self.likelihood.scratch
+        for stage in stages:
+            minimise(self.tables, state, search, own, shared or NO_METRIC, stage, batch, fits)
+        # A precise fit gets Newton steps towards its finer goal, but need not reach it.
+        enough = TOLERANCE if shared is None else stages[-1].tolerance
+        return fits[~(batch.decrement[fits] <= enough)]
+
+    def _shared_metric(self, point: Array, held: int | Array | None) -> Metric:
+        """Twice the Fisher information at `point`, factorised."""
+        held = int(held) if isinstance(held, int | np.integer) else None
+        key = (point.tobytes(), held)
+        if (metric := self._metrics.get(key)) is not None:
+            return metric
+        likelihood, n_bins = self.likelihood, self.likelihood.n_bins
+        # Half an event is added, since a toy may fill a bin that is all but empty here.
+        curvature = 2 * likelihood.column_information(point, least_count=0.5)
+        metric = likelihood.linearised(point)
+        metric.weight[:n_bins] = curvature[:n_bins]
+        metric.diagonal[self.tables.constraints["parameter"]] = curvature[n_bins:]
+        if held is not None and likelihood.position[held] < self.tables.n_fitted:
+            metric.diagonal[likelihood.position[held]] = RIGID
+        evaluate.factorise_shared(self.tables, metric)
+        if len(self._metrics) >= METRICS_KEPT:
+            self._metrics.clear()
+        self._metrics[key] = metric
+        return metric
+
+    def minuit(self, data: Array, start: Array, held: int = -1) -> Minuit:
+        """The same fit as an `iminuit.Minuit`, with the parameters' names and bounds."""
+        likelihood = self.likelihood
+        minuit = Minuit(
+            lambda point: float(likelihood.deviance(data, point)),
+            start,
+            grad=lambda point: likelihood.gradient(data, point),
+            name=[parameter.name for parameter in likelihood.model.parameters],
+        )
+        minuit.errordef, minuit.fixed = Minuit.LEAST_SQUARES, True
+        for p in likelihood.fitted[likelihood.fitted != held].tolist():
+            minuit.fixed[p], minuit.limits[p] = False, (self.lower[p], self.upper[p])
+        return minuit
+
+    def _ask_iminuit(self, data: Array, start: Array, held: int) -> Array:
+        if not 0 < np.sum(self.likelihood.fitted != held) <= LARGEST_FOR_IMINUIT:
+            return start
+        minuit = self.minuit(data, start, held)
+        minuit.strategy, minuit.tol = 0, 1e-4
+        point = np.array(minuit.migrad(ncall=2000, iterate=1).values)
+        before, after = self.likelihood.deviance(data, np.array([start, point]))
+        return point if after < before else start
+
+
+NO_METRIC = Metric(
+    *(np.zeros((0,) * (2 if f in ("rows", "cholesky") else 1)) for f in Metric._fields)
+)

@@ -1,0 +1,1 @@
+"""A model as the flat tables that the kernels read."""

@@ -1,0 +1,142 @@
+"""The deviance with one parameter held and all others fitted: intervals, scans and impacts."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sheltie.engine import Fits, fit_with_restarts
+from sheltie.engine.minimiser.restarts import N_STARTS
+from sheltie.inference.fit.best_fit import BestFit
+from sheltie.inference.fit.curvature import Curvature
+from sheltie.inference.notes import at_range_ends
+from sheltie.model import Array
+
+BATCH_NUMBERS = 500_000  # parameters of all fits in a batch
+MANY_PARAMETERS, MANY_SLOPES = 500, 20_000  # beyond either a model counts as large
+CLEARLY_LOWER = 1e-3  # by this much a conditional fit must beat the free one
+CROSSING_TOLERANCE = 1e-4  # in √ΔD
+MOST_STEPS = 40
+FARTHEST = 1e7  # first steps; beyond this an interval counts as open
+
+
+class Profiled(NamedTuple):
+    """What is kept of each conditional fit."""
+
+    rise: Array  # ΔD above the best fit
+    slope: Array  # of ΔD in the held parameter
+    mu: Array
+
+
+class Crossings(NamedTuple):
+    """Where profiles reach their levels. An end at a bound, which may be infinite, is `is_cut`."""
+
+    values: Array
+    is_cut: Array
+
+
+class Profiler:
+    """Conditional fits in batches, each started where the covariance predicts its result.
+
+    It counts the fits that fail, and keeps in `lower_point` any that beats the free fit.
+    """
+
+    def __init__(self, best: BestFit, curvature: Curvature) -> None:
+        self.best, self.curvature = best, curvature
+        self.widths = np.where(curvature.has_error, curvature.observed.errors, curvature.scale)
+        t, n_bins = best.likelihood.tables, best.likelihood.n_bins
+        self.is_large = t.n_fitted > MANY_PARAMETERS or n_bins * t.n_shared > MANY_SLOPES
+        self.n_fits = self.n_failed = 0
+        self.lower_point: Array | None = None
+        self.at_range_ends: set[str] = set()  # in any fit with μ held
+        self._to_beat = best.deviance - CLEARLY_LOWER
+
+    def at(self, held: Array, values: Array) -> Profiled:
+        """Fit with each of the parameters `held` at the matching one of `values`.
+
+        Fits at a given μ are restarted as for a limit, unless the model is large. The others
+        stay in the best fit's valley.
+        """
+        columns, size = np.empty((3, len(held))), max(BATCH_NUMBERS // (self.widths.size + 1), 32)
+        is_restarted = (held == self.best.likelihood.poi) & (not self.is_large)
+        for restart in (False, True):
+            fits = np.flatnonzero(is_restarted == restart)
+            for batch in _batches(fits, size // N_STARTS if restart else size):
+                columns[:, batch] = self._fit(held[batch], values[batch], restart)
+        return Profiled(*columns)
+
+    def crossings(self, held: Array, sigmas: Array) -> Crossings:
+        """For each parameter `held`, where ±√ΔD reaches `sigmas`, whose sign gives the side.
+
+        All take Newton steps in √ΔD together, since the slope of a profile is the gradient at its
+        conditional fit. A step that leaves the bracket is replaced by bisection.
+        """
+        fitter, centre = self.best.fitter, self.best.point[held]
+        side, level = np.sign(sigmas), np.abs(sigmas)
+        bound = np.where(side > 0, fitter.upper[held], fitter.lower[held])
+        room, first_step = np.abs(bound - centre), level * self.widths[held]
+        distance = np.minimum(first_step, room)
+        inside, outside = np.zeros(len(held)), np.full(len(held), np.inf)
+        is_cut, is_open = np.zeros(len(held), bool), np.ones(len(held), bool)
+        for _ in range(MOST_STEPS):
+            if not (k := np.flatnonzero(is_open)).size:
+                break
+            here = distance[k]
+            profile = self.at(held[k], centre[k] + side[k] * here)
+            height = np.sqrt(np.maximum(profile.rise, 0))
+            excess = height - level[k]
+            inside[k], outside[k] = np.where(excess < 0, (here, outside[k]), (inside[k], here))
+            is_cut[k] = (excess < 0) & (here >= np.minimum(room[k], FARTHEST * first_step[k]))
+            is_found = np.abs(excess) < CROSSING_TOLERANCE
+            is_open[k] = ~(is_cut[k] | is_found | (outside[k] - inside[k] <= 1e-5 * here))
+
+            newton = here - 2 * height * excess / np.maximum(side[k] * profile.slope, 1e-100)
+            is_bracketed = (inside[k] < newton) & (newton < outside[k])
+            middle = (inside[k] + outside[k]) / 2
+            proposal = np.minimum(np.where(is_bracketed, newton, middle), 4 * here)
+            distance[k] = np.where(is_open[k], np.minimum(proposal, room[k]), here)
+        self.n_failed += int(is_open.sum())
+        return Crossings(np.where(is_cut, bound, centre + side * distance), is_cut)
+
+    def _fit(self, held: Array, values: Array, restart: bool) -> Array:
+        fitter, likelihood = self.best.fitter, self.best.likelihood
+        data, each = likelihood.observed, np.arange(len(held))
+        starts = self._starts(held, values)
+        if restart:
+            fits = fit_with_restarts(fitter, data, starts, held=held)
+        else:
+            fits = fitter.fit(data, starts, held=held, around=self.best.point)
+        self.n_fits += len(held)
+        self.n_failed += int(np.sum(~fits.converged))
+        self._watch_for_lower_minimum(fits)
+        self.at_range_ends.update(
+            at_range_ends(self.best.fitter, fits.points[held == likelihood.poi])
+        )
+        slope = likelihood.gradient(data, fits.points)[each, held]
+        mu = fits.points[:, likelihood.poi or 0]
+        return np.array([fits.deviance - self.best.deviance, slope, mu])
+
+    def _starts(self, held: Array, values: Array) -> Array:
+        """θ̂ + C[:, k] (value − θ̂ₖ) / C[k, k], or θ̂ where that extrapolation does harm."""
+        best, each = self.best, np.arange(len(held))
+        amounts = (values - best.point[held]) / self.widths[held] ** 2
+        amounts *= self.curvature.has_error[held]
+        followed = best.point + amounts[:, None] * self.curvature.observed.rows(held)
+        starts = np.clip([followed, np.tile(best.point, (len(held), 1))], *self._bounds)
+        starts[:, each, held] = values
+        deviance = [best.likelihood.deviance(best.likelihood.observed, s) for s in starts]
+        return np.where((deviance[0] < deviance[1])[:, None], starts[0], starts[1])
+
+    @property
+    def _bounds(self) -> tuple[Array, Array]:
+        """Those of the fitter, widened to hold fixed parameters wherever they stand."""
+        fitter, point = self.best.fitter, self.best.point
+        return np.minimum(fitter.lower, point), np.maximum(fitter.upper, point)
+
+    def _watch_for_lower_minimum(self, fits: Fits) -> None:
+        for deviance, point in zip(fits.deviance, fits.points, strict=True):
+            if deviance < self._to_beat:
+                self._to_beat, self.lower_point = deviance, point
+
+
+def _batches(items: Array, size: int) -> list[Array]:
+    return [items[first : first + size] for first in range(0, len(items), size)]

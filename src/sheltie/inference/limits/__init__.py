@@ -1,0 +1,1 @@
+"""CLs, and the upper limits at which it crosses a level."""

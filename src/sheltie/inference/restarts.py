@@ -1,0 +1,113 @@
+"""Rival minima: whether a model's toys have them, and where to start fits so as to find them.
+
+A p-value is valid only if the statistic is one function of the data, but the restarts that a fit
+to data gets would make toys eight times as slow. So a few pilot toys get them all, and the others
+get only those that changed the pilot's statistic.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sheltie.engine import Fits, Fitter
+from sheltie.engine.minimiser.restarts import USUAL_STARTS, draws, varied_nuisances
+from sheltie.model import Array
+
+PILOT_TOYS = 32  # from each hypothesis
+CLEARLY_LOWER = 0.02  # a gain in deviance that tells two minima apart
+# The root mean square error that missed minima may leave in a statistic. It moves a tail of 5% by
+# about 1%, and a limit by a quarter of that.
+HARMLESS = 0.15
+
+
+class Restarts(NamedTuple):
+    """The further starts of a fit.
+
+    One is its first minimum with each of the `flipped` parameters on the other of its two `sides`.
+    The others lie at `offsets` from its first start.
+    """
+
+    flipped: Array  # [flipped] parameter
+    sides: Array  # [low or high, flipped]
+    offsets: Array  # [start, parameter]
+
+    @classmethod
+    def none(cls) -> Restarts:
+        return cls(np.zeros(0, int), np.zeros((2, 0)), np.zeros((0, 0)))
+
+    def fit(
+        self,
+        fitter: Fitter,
+        data: Array,
+        starts: Array,
+        *,
+        rows: Array,
+        held: int | None,
+        around: Array,
+    ) -> Fits:
+        """`Fitter.fit`, with the lowest minimum from all starts."""
+        fits = fitter.fit(data, starts, rows=rows, held=held, around=around)
+        further = [starts + offset for offset in self.offsets]
+        for other in [self.flip(fits.points), *further] if len(self.flipped) else further:
+            again = fitter.fit(data, other, rows=rows, held=held, around=around, optional=True)
+            fits.keep_lower(np.arange(len(rows)), again)
+        return fits
+
+    def flip(self, points: Array) -> Array:
+        (low, high), flipped = self.sides, points.copy()
+        flipped[:, self.flipped] = np.where(points[:, self.flipped] < (low + high) / 2, high, low)
+        return flipped
+
+
+def needed_restarts(fitter: Fitter, data: Array, hypotheses: Array, held: int) -> Restarts:
+    """The fewest restarts that give the pilot `data` the right ratio of the two `hypotheses`."""
+    offsets = draws(fitter, *USUAL_STARTS)
+    if not len(offsets):
+        return Restarts.none()
+
+    def fit(starts: Array, around: Array) -> Fits:
+        """From `starts` [start, toy, parameter], with an infinite deviance where it fails."""
+        rows = np.tile(np.arange(len(data)), len(starts))
+        starts = starts.reshape(len(rows), -1)
+        fits = fitter.fit(data, starts, rows=rows, held=held, around=around, optional=True)
+        return fits._replace(deviance=np.where(fits.converged, fits.deviance, np.inf))
+
+    centres = np.vstack([np.zeros(offsets.shape[1]), offsets])[:, None] + np.zeros((len(data), 1))
+    tried = [fit(centres + point, point) for point in hypotheses]
+    # As [hypothesis, start, toy], where start 0 is the plain one.
+    deviance = np.reshape([fits.deviance for fits in tried], (2, len(centres), len(data)))
+    is_usable = np.isfinite(deviance[:, 0]).all(axis=0)
+    if not is_usable.any() or _error(deviance[..., is_usable], [0]) < HARMLESS:
+        return Restarts.none()
+
+    points = np.reshape([fits.points for fits in tried], (*deviance.shape, -1))
+    flips = _flips(fitter, points[:, :, is_usable], deviance[..., is_usable])
+    flipped = [
+        fit(flips.flip(own[0])[None], point).deviance[None]
+        for own, point in zip(points, hypotheses, strict=True)
+    ]
+    deviance = np.concatenate([deviance, flipped], axis=1)[..., is_usable]
+    chosen = [0, len(centres)]
+    while _error(deviance, chosen) > HARMLESS:
+        unused = sorted(set(range(len(centres))) - set(chosen))
+        chosen.append(min(unused, key=lambda start: _error(deviance, [*chosen, start])))
+    return flips._replace(offsets=offsets[np.array(chosen[2:], int) - 1])
+
+
+def _error(deviance: Array, starts: list[int]) -> float:
+    """How far the difference of the two hypotheses' deviances is off with only these `starts`."""
+    missed = deviance[:, starts].min(axis=1) - deviance.min(axis=1)
+    return float(np.sqrt(np.mean((missed[1] - missed[0]) ** 2)))
+
+
+def _flips(fitter: Fitter, points: Array, deviance: Array) -> Restarts:
+    """The nuisances that moved most on the way to a lower minimum, and between which values."""
+    varied, widths = varied_nuisances(fitter)
+    hypothesis, toy = np.nonzero(deviance.min(axis=1) < deviance[:, 0] - CLEARLY_LOWER)
+    before = points[hypothesis, 0, toy]
+    after = points[hypothesis, deviance.argmin(axis=1)[hypothesis, toy], toy]
+    moved = varied[np.argmax(np.abs(after - before)[:, varied] / widths, axis=1)]
+    ends = np.sort([before[range(len(moved)), moved], after[range(len(moved)), moved]], axis=0)
+    flipped = np.unique(moved)
+    sides = np.transpose([np.median(ends[:, moved == p], axis=1) for p in flipped])
+    return Restarts.none()._replace(flipped=flipped, sides=sides)
