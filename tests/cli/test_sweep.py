@@ -38,7 +38,7 @@ def test_a_luminosity_sweep_does_not_scale_the_observed_data(tmp_path):
     assert (tmp_path / "a.pdf").read_bytes().startswith(b"%PDF")
 
 
-def test_a_point_without_a_limit_sets_the_exit_status(tmp_path):
+def test_a_point_without_a_limit_is_no_failure(tmp_path):
     # With an uncertainty of 200% on its factor, the signal can always vanish.
     content = counting()
     lumi = {"name": "lumi", "auxdata": [1], "sigmas": [0.1], "inits": [1], "bounds": [[0, 2]]}
@@ -46,8 +46,8 @@ def test_a_point_without_a_limit_sets_the_exit_status(tmp_path):
     signal = content["channels"][0]["samples"][0]
     signal["modifiers"].append({"name": "lumi", "type": "lumi", "data": None})
     path = write_json(tmp_path / "counting.json", content)
-    result = run("sweep", path, "--scale", "1,20", *ASYMPTOTIC, status=1)
-    assert "1 of 2 points have no result" in result.stderr
+    result = run("sweep", path, "--scale", "1,20", *ASYMPTOTIC)
+    assert result.stdout.splitlines()[-1].split() == ["20", *["no", "limit"] * 2]
 
 
 @pytest.mark.parametrize(
