@@ -9,15 +9,15 @@ import numpy as np
 
 from sheltie.errors import InputError
 from sheltie.formats.datacard.card import DATA, FROM_HISTOGRAM, POI, Card
-from sheltie.formats.datacard.declarations import Declarations
-from sheltie.formats.datacard.lower_ends import lower_ends
-from sheltie.formats.datacard.mc_statistics import Template, with_statistics
-from sheltie.formats.datacard.processes import (
+from sheltie.formats.datacard.columns import (
     Process,
     build_sample,
     list_processes,
     with_floor_applied,
 )
+from sheltie.formats.datacard.declarations import Declarations
+from sheltie.formats.datacard.lower_ends import lower_ends
+from sheltie.formats.datacard.mc_statistics import Template, with_statistics
 from sheltie.formats.datacard.templates import find_templates
 from sheltie.formats.files import naming
 from sheltie.formats.root.histograms import Histogram, RootFiles, SharedBins

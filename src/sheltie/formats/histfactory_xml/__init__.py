@@ -8,10 +8,10 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from sheltie.formats.files import naming
-from sheltie.formats.histfactory_xml.channels import ChannelReader
+from sheltie.formats.histfactory_xml.channel_files import ChannelReader
 from sheltie.formats.histfactory_xml.elements import Element, read_xml
-from sheltie.formats.histfactory_xml.measurement import Measurement
 from sheltie.formats.histfactory_xml.paths import Finder
+from sheltie.formats.histfactory_xml.top_file import Measurement
 from sheltie.formats.interpolation import interpolation_codes
 from sheltie.formats.root.histograms import RootFiles
 from sheltie.model import Model

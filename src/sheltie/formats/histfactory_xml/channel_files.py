@@ -9,8 +9,8 @@ import numpy as np
 from sheltie.formats.files import naming
 from sheltie.formats.formulas import Product
 from sheltie.formats.histfactory_xml.elements import Element
-from sheltie.formats.histfactory_xml.measurement import LUMI, Measurement
 from sheltie.formats.histfactory_xml.paths import Finder
+from sheltie.formats.histfactory_xml.top_file import LUMI, Measurement
 from sheltie.formats.root.histograms import Histogram, RootFiles, SharedBins
 from sheltie.model import (
     Array,
