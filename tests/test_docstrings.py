@@ -13,13 +13,12 @@ import sheltie
 from sheltie import Channel, HistoSys, Model, NormFactor, NormSys, Sample
 
 SOURCE = Path(sheltie.__file__).parent
-NOT_RUN = ("sheltie.engine", "sheltie.inference")
 
 
 def modules(pattern, holding=""):
     paths = [p for p in sorted(SOURCE.rglob(pattern)) if holding in p.read_text(encoding="utf-8")]
     names = [".".join(p.relative_to(SOURCE.parent).with_suffix("").parts) for p in paths]
-    return [name.removesuffix(".__init__") for name in names if not name.startswith(NOT_RUN)]
+    return [name.removesuffix(".__init__") for name in names]
 
 
 @pytest.fixture

@@ -1,15 +1,16 @@
 """How toys are drawn, and the density of each under any hypothesis."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from sheltie.engine import Likelihood
 from sheltie.engine.sampling import draw_data
-from sheltie.inference.methods import EnsembleName
 from sheltie.inference.priors import Priors
 from sheltie.model import Array, Gaussian
+
+type EnsembleName = Literal["frequentist", "hybrid"]
 
 IMPOSSIBLE = 1e-200  # stands for a mean of zero under a logarithm
 
@@ -54,7 +55,7 @@ class Ensemble:
             p.constraint.centre if isinstance(p.constraint, Gaussian) else p.init for p in drawn
         ]
 
-    def hypotheses(self, conditional_fits: Array) -> Array:
+    def truths(self, conditional_fits: Array) -> Array:
         """The points at which toys are thrown, from the fits to data at their μ."""
         points = np.array(conditional_fits)
         if self.is_hybrid:
@@ -66,6 +67,11 @@ class Ensemble:
         data = self.likelihood.expected(point)
         data[..., self.n_random :] = self.likelihood.observed[self.n_random :]
         return data
+
+    def distances(self, truth: Array, points: Array) -> Array:
+        """How many standard deviations lie between the toys of `truth` and those of `points`."""
+        deviance = self.likelihood.deviance(self.asimov(truth), np.vstack([truth, points]))
+        return np.sqrt(np.maximum(deviance[1:] - deviance[0], 0))
 
     def points(self, point: Array, values: Array) -> Array:
         """`point` with the drawn parameters at each row of `values`."""
@@ -150,4 +156,4 @@ class Ensemble:
         slope = excess / variance
         slope[:, is_count] = np.log(np.maximum(means[:, is_count], IMPOSSIBLE) / origin[is_count])
         at_origin = np.where(is_count, origin * slope - excess, -excess * slope / 2).sum(axis=1)
-        return np.einsum("sc,tc->st", slope, data - origin) + at_origin[:, None]
+        return slope @ (data - origin).T + at_origin[:, None]

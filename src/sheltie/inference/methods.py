@@ -5,13 +5,13 @@ import secrets
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral, Real
-from typing import Literal, get_args
 
 from sheltie.errors import InputError
-lazy from sheltie.inference.runners import Runner
+from sheltie.inference.runners import Runner
+from sheltie.inference.statistics import STATISTICS
+lazy from sheltie.inference.ensemble import EnsembleName
 
-type StatisticName = Literal["qtilde", "q", "q0", "tevatron", "lep"]
-type EnsembleName = Literal["frequentist", "hybrid"]
+ENSEMBLES = ("frequentist", "hybrid")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,13 +26,13 @@ class Method:
     data fluctuate. In the ``hybrid`` one the nuisances are drawn from their priors.
     """
 
-    statistic: StatisticName | None = None
+    statistic: str | None = None
     ensemble: EnsembleName = "frequentist"
 
     def __post_init__(self) -> None:
         for name, value, choices in (
-            ("statistic", self.statistic or "qtilde", get_args(StatisticName.__value__)),
-            ("ensemble", self.ensemble, get_args(EnsembleName.__value__)),
+            ("statistic", self.statistic or "qtilde", STATISTICS),
+            ("ensemble", self.ensemble, ENSEMBLES),
         ):
             if value not in choices:
                 raise InputError(f"the {name} is {value!r}, not one of {', '.join(choices)}")
@@ -53,8 +53,8 @@ class Toys(Method):
         ensemble: ``frequentist`` or ``hybrid``.
         precision: The relative Monte Carlo error to reach. The default is 0.01 on a limit, 0.02
             on CLs and 0.05 on a p-value.
-        max_toys: Stop here even if the precision is not reached. The default is a million, or
-            100 / precision² if that is more. A limit may go over it to find its range.
+        max_toys: Stop at this many fitted toys even if the precision is not reached. The default
+            is a million, or 100 / precision² if more. A limit may go over it to find its range.
         n_toys: Instead, throw exactly this many plain toys for each hypothesis. Not for limits.
         seed: Fresh unless given. It alone decides the result, whatever runs the toys.
         workers: The number of threads. The default is all usable cores.

@@ -9,7 +9,8 @@ from sheltie.engine import Fitter, Likelihood
 from sheltie.engine.minimiser.restarts import varied_nuisances
 from sheltie.errors import ComputationError
 from sheltie.inference.analysis import Analysis
-from sheltie.inference.statistics import NEARLY_AS_LOW
+from sheltie.inference.profile import NEARLY_AS_LOW, TIE
+from sheltie.inference.statistics import SignalStatistic
 from sheltie.lists import quoted
 from sheltie.model import Array, Model, Uniform
 
@@ -23,41 +24,55 @@ ZERO_STATISTIC = (
 )
 
 
-def notes_on(analysis: Analysis, mus: list[float], largest_mu: float = 0.0) -> list[str]:
+def notes_on(
+    analysis: Analysis, statistic: SignalStatistic, mus: list[float], largest_mu: float = 0.0
+) -> list[str]:
     """The model's notes, and those on its fits to data at `mus` and on a result `largest_mu`."""
-    model, statistic = analysis.model, analysis.statistic
-    points = analysis.data.at([0.0, *mus]).points
-    if not statistic.is_ratio_of_hypotheses:
-        points = np.vstack([points, analysis.data.best.points])
-        largest_mu = max(largest_mu, points[-1, statistic.poi])
-    notes = [*model.notes, *notes_on_yields(analysis.likelihood, points)]
-    notes += notes_on_ranges(statistic.fitter, points)
+    model, best = analysis.model, analysis.data.fit(statistic.denominator(np.inf)).points
+    points = np.vstack([analysis.fits([0, *mus]).points, best])
+    notes = [
+        *model.notes,
+        *notes_on_point(analysis.fitter, points, largest_mu=max(largest_mu, best[0, analysis.poi])),
+    ]
     if analysis.rejects_background:
-        badness = analysis.data.at([0.0]).deviance[0]
+        badness = analysis.fits([0]).deviance[0]
         notes.append(
             f"The background alone fits the data very badly (deviance {badness:.3g}). What is "
             "expected after that fit means little; blind the model to get it from nominal."
         )
     bare = np.flatnonzero(analysis.has_no_background & (analysis.signal > 0))
-    if bare.size and statistic.is_ratio_of_hypotheses and not analysis.is_discovery:
+    if bare.size and not (statistic.is_positive or statistic.is_discovery):
         notes.append(
             f"There is signal but no background in {some_bins(model, bare)}. One event there "
             f"makes {statistic.name} infinite, so its asymptotic formulae do not apply, and "
             "their numbers only reflect where that infinity is cut off."
         )
-    poi = model.parameters[statistic.poi]
-    if largest_mu > poi.bounds[1]:
-        notes.append(
-            f"The range of '{poi.name}' was widened beyond its declared end at {poi.bounds[1]:g}."
-        )
-    if not poi.is_fitted:
-        notes.append(
-            f"'{poi.name}' is declared fixed, but was left free as the parameter of interest."
-        )
     return notes
 
 
-def notes_on_yields(likelihood: Likelihood, points: Array) -> Iterator[str]:
+def notes_on_observed(statistic: SignalStatistic, q: float | None) -> list[str]:
+    return [ZERO_STATISTIC] if statistic.is_positive and q is not None and q < TIE else []
+
+
+def notes_on_point(fitter: Fitter, points: Array, largest_mu: float) -> Iterator[str]:
+    """Notes on what the fitted `points` and a result `largest_mu` do to floors and ranges."""
+    likelihood = fitter.likelihood
+    yield from _notes_on_yields(likelihood, points)
+    if names := at_range_ends(fitter, points):
+        yield (
+            f"In a fit to data the stated range binds for {quoted(names)}, so the result "
+            "depends on that range."
+        )
+    if likelihood.poi is None:
+        return
+    poi = likelihood.model.parameters[likelihood.poi]
+    if largest_mu > poi.bounds[1]:
+        yield f"The range of '{poi.name}' was widened beyond its declared end at {poi.bounds[1]:g}."
+    if not poi.is_fitted:
+        yield f"'{poi.name}' is declared fixed, but was left free as the parameter of interest."
+
+
+def _notes_on_yields(likelihood: Likelihood, points: Array) -> Iterator[str]:
     """Notes on the bins and samples that are negative at some of the fitted `points`."""
     model, is_used = likelihood.model, likelihood.tables.exposure > 0
     floored = np.flatnonzero((likelihood.yields(points) < -1e-9).any(axis=0) & is_used)
@@ -95,36 +110,25 @@ def at_range_ends(fitter: Fitter, points: Array) -> list[str]:
     ]
 
 
-def notes_on_ranges(fitter: Fitter, points: Array) -> Iterator[str]:
-    """A note on the parameters `at_range_ends`."""
-    if names := at_range_ends(fitter, points):
-        yield (
-            f"In a fit to data the stated range binds for {quoted(names)}, so the result "
-            "depends on that range."
-        )
-
-
 def notes_on_rivals(
     analysis: Analysis, mu: float, result_of: Callable[[Analysis], Array]
 ) -> Iterator[str]:
     """A note if a second minimum of the fits to data at 0, at `mu` or with μ free matters."""
-    rivals = [point for at, point in analysis.data.rivals.items() if at in (None, 0.0, mu)]
-    changes = []
-    for point in rivals:
-        with suppress(ComputationError):  # the valley may end before it reaches the other μ
-            own, other = result_of(analysis), result_of(analysis.in_valley(point))
-            changes.append(np.max(np.abs(other - own) / np.maximum(own, 1e-300)))
-    if changes and max(changes) > NOTICEABLE:
-        rival = rivals[int(np.argmax(changes))]
-        varied, widths = varied_nuisances(analysis.statistic.fitter)
-        own = analysis.data.at([float(rival[analysis.statistic.poi])]).points[0]
-        name = analysis.model.parameters[
-            varied[np.argmax(np.abs(rival - own)[varied] / widths)]
-        ].name
+    own, changes = result_of(analysis), [(NOTICEABLE, "")]
+    varied, widths = varied_nuisances(analysis.fitter)
+    for hypothesis, point in list(analysis.data.second_minima.items()):
+        if hypothesis.values.get(analysis.poi) in (None, 0, mu):
+            with suppress(ComputationError):  # the minimum may vanish on the way to another μ
+                other = result_of(analysis.near_minimum(point))
+                moves = np.abs(point - analysis.data.fit(hypothesis).points[0])[varied] / widths
+                name = analysis.model.parameters[varied[np.argmax(moves)]].name
+                changes.append((float(np.max(np.abs(other / own - 1))), name))
+    change, name = max(changes)
+    if name:
         yield (
             f"A fit to data has a second minimum within {NEARLY_AS_LOW:g} of the lowest in "
             f"−2 ln L, mainly in '{name}'. It would change the result by about "
-            f"{max(changes):.0%}."
+            f"{change:.0%}."
         )
 
 
@@ -133,7 +137,7 @@ def caution_on(analysis: Analysis, mu: float) -> str | None:
 
     The number is 1/skewness² of the log-likelihood ratio: for one bin, its background.
     """
-    background = analysis.asimov(0.0).data[: analysis.likelihood.n_bins] + 1e-6
+    background = analysis.asimov(0).data[: analysis.likelihood.n_bins] + 1e-6
     weight = np.log1p(mu * np.abs(analysis.signal) / background)
     weight /= weight.max()
     events = np.sum(background * weight**2) ** 3 / np.sum(background * weight**3) ** 2

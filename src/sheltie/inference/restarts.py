@@ -5,7 +5,8 @@ to data gets would make toys eight times as slow. So a few pilot toys get them a
 get only those that changed the pilot's statistic.
 """
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from sheltie.engine import Fits, Fitter
 from sheltie.engine.minimiser.restarts import USUAL_STARTS, draws, varied_nuisances
 from sheltie.model import Array
 
-PILOT_TOYS = 32  # from each hypothesis
+PILOT_TOYS = 64
 CLEARLY_LOWER = 0.02  # a gain in deviance that tells two minima apart
 # The root mean square error that missed minima may leave in a statistic. It moves a tail of 5% by
 # about 1%, and a limit by a quarter of that.
@@ -35,22 +36,15 @@ class Restarts(NamedTuple):
     def none(cls) -> Restarts:
         return cls(np.zeros(0, int), np.zeros((2, 0)), np.zeros((0, 0)))
 
-    def fit(
-        self,
-        fitter: Fitter,
-        data: Array,
-        starts: Array,
-        *,
-        rows: Array,
-        held: int | None,
-        around: Array,
-    ) -> Fits:
-        """`Fitter.fit`, with the lowest minimum from all starts."""
-        fits = fitter.fit(data, starts, rows=rows, held=held, around=around)
+    def fit(self, fitter: Fitter, data: Array, starts: Array, options: Mapping[str, Any]) -> Fits:
+        """`Fitter.fit` with these `options`, and the lowest minimum from all starts."""
+        fits = fitter.fit(data, starts, **options)
         further = [starts + offset for offset in self.offsets]
         for other in [self.flip(fits.points), *further] if len(self.flipped) else further:
-            again = fitter.fit(data, other, rows=rows, held=held, around=around, optional=True)
-            fits.keep_lower(np.arange(len(rows)), again)
+            if (held := options["held"]) is not None:
+                other[..., held] = starts[..., held]
+            again = fitter.fit(data, other, optional=True, **options)
+            fits.keep_lower(np.arange(len(fits.deviance)), again)
         return fits
 
     def flip(self, points: Array) -> Array:
@@ -59,8 +53,8 @@ class Restarts(NamedTuple):
         return flipped
 
 
-def needed_restarts(fitter: Fitter, data: Array, hypotheses: Array, held: int) -> Restarts:
-    """The fewest restarts that give the pilot `data` the right ratio of the two `hypotheses`."""
+def needed_restarts(fitter: Fitter, data: Array, points: Array, held: int | None) -> Restarts:
+    """The fewest restarts that give the pilot `data` the right fits from one or two `points`."""
     offsets = draws(fitter, *USUAL_STARTS)
     if not len(offsets):
         return Restarts.none()
@@ -73,18 +67,18 @@ def needed_restarts(fitter: Fitter, data: Array, hypotheses: Array, held: int) -
         return fits._replace(deviance=np.where(fits.converged, fits.deviance, np.inf))
 
     centres = np.vstack([np.zeros(offsets.shape[1]), offsets])[:, None] + np.zeros((len(data), 1))
-    tried = [fit(centres + point, point) for point in hypotheses]
+    tried = [fit(centres + point, point) for point in points]
     # As [hypothesis, start, toy], where start 0 is the plain one.
-    deviance = np.reshape([fits.deviance for fits in tried], (2, len(centres), len(data)))
+    deviance = np.reshape([fits.deviance for fits in tried], (-1, len(centres), len(data)))
     is_usable = np.isfinite(deviance[:, 0]).all(axis=0)
     if not is_usable.any() or _error(deviance[..., is_usable], [0]) < HARMLESS:
         return Restarts.none()
 
-    points = np.reshape([fits.points for fits in tried], (*deviance.shape, -1))
-    flips = _flips(fitter, points[:, :, is_usable], deviance[..., is_usable])
+    ends = np.reshape([fits.points for fits in tried], (*deviance.shape, -1))
+    flips = _flips(fitter, ends[:, :, is_usable], deviance[..., is_usable])
     flipped = [
         fit(flips.flip(own[0])[None], point).deviance[None]
-        for own, point in zip(points, hypotheses, strict=True)
+        for own, point in zip(ends, points, strict=True)
     ]
     deviance = np.concatenate([deviance, flipped], axis=1)[..., is_usable]
     chosen = [0, len(centres)]
@@ -95,9 +89,9 @@ def needed_restarts(fitter: Fitter, data: Array, hypotheses: Array, held: int) -
 
 
 def _error(deviance: Array, starts: list[int]) -> float:
-    """How far the difference of the two hypotheses' deviances is off with only these `starts`."""
+    """How far the deviance, or the difference of two, is off with only these `starts`."""
     missed = deviance[:, starts].min(axis=1) - deviance.min(axis=1)
-    return float(np.sqrt(np.mean((missed[1] - missed[0]) ** 2)))
+    return float(np.sqrt(np.mean((missed[0] - missed[1:].sum(axis=0)) ** 2)))
 
 
 def _flips(fitter: Fitter, points: Array, deviance: Array) -> Restarts:

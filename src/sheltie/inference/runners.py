@@ -1,21 +1,27 @@
 """Where independent pieces of work are run."""
 
 import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
-lazy from sheltie.inference.toys.blocks import Block, Experiment
-lazy from sheltie.inference.toys.tally import Tally
+
+class Work(Protocol):
+    """A pool of toys as a runner sees it. It can be pickled, and so can its blocks."""
+
+    @property
+    def key(self) -> str:
+        """A name that two pools share only if the same block gives the same in both."""
+
+    def run(self, block: Any) -> list[Any]: ...
 
 
 class Runner(Protocol):
     """Anything that can run blocks of toys. It has no say in their results."""
 
-    def run(self, experiment: Experiment, blocks: Sequence[Block]) -> Iterator[list[Tally]]:
-        """Yield ``experiment.run(block)`` for each of `blocks`, in order."""
+    def run(self, pool: Work, blocks: Sequence[Any]) -> Iterator[list[Any]]:
+        """Yield ``pool.run(block)`` for each of `blocks`, in order."""
 
 
 @dataclass(frozen=True)
@@ -24,31 +30,18 @@ class Threads:
 
     workers: int | None = None
 
-    def run(self, experiment: Experiment, blocks: Sequence[Block]) -> Iterator[list[Tally]]:
-        return map_on_threads(experiment.run, blocks, self.workers)
+    def run(self, pool: Work, blocks: Sequence[Any]) -> Iterator[list[Any]]:
+        if (workers := min(self.workers or usable_cores(), len(blocks))) <= 1:
+            yield from map(pool.run, blocks)
+            return
+        executor = ThreadPoolExecutor(workers)
+        try:
+            # Only a few blocks run ahead of the reader, so that results do not pile up.
+            yield from executor.map(pool.run, blocks, buffersize=2 * workers)
+        finally:
+            executor.shutdown(wait=False, cancel_futures=True)
 
 
 def usable_cores() -> int:
     """The number of cores that this process may run on."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def map_on_threads[Task, Outcome](
-    function: Callable[[Task], Outcome], tasks: Iterable[Task], workers: int | None
-) -> Iterator[Outcome]:
-    """`map`, with only a few tasks ahead of the reader, so that results do not pile up."""
-    workers = workers or usable_cores()
-    if workers == 1:
-        yield from map(function, tasks)
-        return
-    executor = ThreadPoolExecutor(workers)
-    pending: deque[Future[Outcome]] = deque()
-    try:
-        for task in tasks:
-            pending.append(executor.submit(function, task))
-            if len(pending) > 2 * workers:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        executor.shutdown(wait=False, cancel_futures=True)
+    return os.process_cpu_count() or 1

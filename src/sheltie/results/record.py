@@ -80,11 +80,12 @@ class Record:
 class MethodRecord(Record):
     """The result of one method, whose numbers stand in JSON under ``asymptotic`` or ``toys``.
 
-    Toys report `n_toys`, the number `n_failed` among them with a fit that did not converge, and
-    their `seed`. Asymptotics may have a `caution`: a sign that they do not apply.
+    Toys report `n_toys` fitted of `n_drawn`, `n_failed` with a fit that did not converge,
+    and their `seed`. Asymptotics may have a `caution`: a sign that they do not apply.
     """
 
     n_toys: int | None = None
+    n_drawn: int | None = None
     n_failed: int | None = None
     seed: int | None = None
     caution: str | None = None
@@ -124,7 +125,12 @@ class MethodRecord(Record):
     def _footer(self, is_blinded: bool) -> list[str]:
         lines = ["The data are blinded, so there is no observed result."] * is_blinded
         if self.n_toys:
-            lines.append(f"The errors are those of the Monte Carlo, with {self.n_toys:,} toys.")
+            drawn = (
+                f" fitted of {self.n_drawn:,} drawn" if (self.n_drawn or 0) > self.n_toys else ""
+            )
+            lines.append(
+                f"The errors are those of the Monte Carlo, with {self.n_toys:,} toys{drawn}."
+            )
         return lines
 
     def to_dict(self) -> dict[str, Any]:

@@ -22,6 +22,7 @@ from sheltie.inference.methods import (
     require_method,
 )
 from sheltie.inference.runners import usable_cores
+from sheltie.inference.statistics import statistic_kind
 from sheltie.model.names import check_unique
 from sheltie.model.point import MAX_POINTS, Point
 from sheltie.results.limit.record import BAND
@@ -60,7 +61,7 @@ def run_points[Results: PointResults](
     toys = method if isinstance(method, Toys) else None
     settings = {
         "method": "asymptotic" if toys is None else "both" if compare else "toys",
-        "statistic": method.statistic or "qtilde",
+        "statistic": statistic_kind(method.statistic).name,
         "ensemble": method.ensemble,
         "cl": float(cl),
         **({} if band == BAND else {"quantiles": list(band)}),
@@ -159,8 +160,7 @@ def _check_options(method: Asymptotic | Toys, cl: float, workers: int | None) ->
     require_method(method)
     check_between("the confidence level", cl, 0, 1)
     Toys(workers=workers)
-    if method.statistic == "q0":
-        raise InputError("q0 tests the background alone, so it gives no limits")
+    statistic_kind(method.statistic)
     if "n_toys" in goal_of(method):
         raise InputError("limits run to a precision: give max_toys instead of n_toys")
 

@@ -16,7 +16,8 @@ from sheltie.inference.discovery.significance import significance
 from sheltie.inference.limits.cls import test
 from sheltie.inference.limits.verbs import compare, limit
 from sheltie.inference.methods import Toys, choose_seed
-from sheltie.inference.runners import Runner, Threads
+from sheltie.inference.runners import Runner, Threads, Work
+from sheltie.inference.statistics import statistic_kind
 from sheltie.model import Model
 from sheltie.results.kinds import record_from
 from sheltie.results.record import Record, plain
@@ -27,7 +28,7 @@ from sheltie.workflows.storage.point_folder import PointFolder
 from sheltie.workflows.storage.provenance import with_provenance
 from sheltie.workflows.storage.reading import SINGLE_POINT
 from sheltie.workflows.storage.saved_toys import Saving
-lazy from sheltie.inference.toys.blocks import Block, Experiment
+lazy from sheltie.inference.toys.blocks import Block
 lazy from sheltie.inference.toys.tally import Tally
 lazy from sheltie.workflows.execution.dask_tasks import Cluster
 
@@ -97,7 +98,7 @@ def _settings(verb: Callable[..., Any], toys: Toys, options: dict[str, Any]) -> 
     call = inspect.signature(verb).bind(None, None, **options)
     call.apply_defaults()
     question = {name: value for name, value in call.kwargs.items() if name != "progress"}
-    statistic = toys.statistic or ("q0" if verb is significance else "qtilde")
+    statistic = statistic_kind(toys.statistic, is_discovery=verb is significance).name
     return plain({"statistic": statistic, "ensemble": toys.ensemble, **question})
 
 
@@ -108,6 +109,6 @@ class _BeginFirst:
     begin: Callable[[], None]
     runner: Runner
 
-    def run(self, experiment: Experiment, blocks: Sequence[Block]) -> Iterator[list[Tally]]:
+    def run(self, work: Work, blocks: Sequence[Block]) -> Iterator[list[Tally]]:
         self.begin()
-        return self.runner.run(experiment, blocks)
+        return self.runner.run(work, blocks)

@@ -21,6 +21,7 @@ from sheltie.cli.shared.output import Output, show_notes
 from sheltie.display.style import EXPERIMENTS
 from sheltie.errors import InputError
 from sheltie.formats.interpolation import CODES
+from sheltie.inference.statistics import STATISTICS
 lazy from sheltie import Asymptotic, Model, Toys
 
 type Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -241,7 +242,7 @@ _METHOD = option_table(
     method=("Which to run.", _choice("both", "asymptotic", "toys", default="both")),
     statistic=(
         "The test statistic.  [default: qtilde, or q0 for a significance]",
-        _choice("qtilde", "q", "q0", "tevatron", "lep"),
+        _choice(*STATISTICS),
     ),
     ensemble=(
         "How toys treat nuisance parameters.",

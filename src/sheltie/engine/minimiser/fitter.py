@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +34,11 @@ class Fits(NamedTuple):
     deviance: Array  # [fit]
     converged: Array  # [fit]
 
-    def select(self, which: Array | slice) -> Fits:
+    @classmethod
+    def joined(cls, parts: Sequence[Fits]) -> Fits:
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def select(self, which: Array | list[int]) -> Fits:
         return Fits(*(column[which] for column in self))
 
     def keep_lower(self, which: Array, others: Fits) -> None:
@@ -51,8 +56,8 @@ class Fitter:
         self, likelihood: Likelihood, poi_bounds: tuple[float, float] = (0.0, math.inf)
     ) -> None:
         self.likelihood = likelihood
-        self._set_bounds(poi_bounds)
-        t = self.tables
+        self.tables = t = likelihood.tables
+        self._set_bounds({} if likelihood.poi is None else {likelihood.poi: poi_bounds})
         # The work of one gradient and of one factorisation, in multiply-adds.
         n_bins = likelihood.n_bins
         self.gradient_cost = (
@@ -60,19 +65,21 @@ class Fitter:
         )
         self._metric_cost = n_bins * t.n_shared * (min(n_bins, t.n_shared) / 2 + 4)
         self._flat_sides = flat_sides(t)
-        self._metrics: dict[tuple[bytes, int | None], Metric] = {}
+        self._metrics: dict[bytes, Metric] = {}
 
-    def with_poi_bounds(self, low: float, high: float) -> Fitter:
-        """A cheap copy in which μ has other bounds."""
+    def within(self, bounds: Mapping[int, tuple[float, float]]) -> Fitter:
+        """A cheap copy in which some parameters have other `bounds`. Equal ends hold one."""
+        if not bounds:
+            return self
         other = copy.copy(self)
-        other._set_bounds((low, high))
+        other._set_bounds(bounds)
         return other
 
-    def _set_bounds(self, poi_bounds: tuple[float, float]) -> None:
-        likelihood, parameters = self.likelihood, self.likelihood.tables.parameters.copy()
-        if likelihood.poi is not None:
-            row = likelihood.position[likelihood.poi]
-            parameters["lower"][row], parameters["upper"][row] = poi_bounds
+    def _set_bounds(self, bounds: Mapping[int, tuple[float, float]]) -> None:
+        likelihood, parameters = self.likelihood, self.tables.parameters.copy()
+        for p, ends in bounds.items():
+            row = likelihood.position[p]
+            parameters["lower"][row], parameters["upper"][row] = ends
         self.tables = likelihood.tables._replace(parameters=parameters)
         self.lower = parameters["lower"][likelihood.position]
         self.upper = parameters["upper"][likelihood.position]
@@ -170,8 +177,10 @@ class Fitter:
 
     def _shared_metric(self, point: Array, held: int | Array | None) -> Metric:
         """Twice the Fisher information at `point`, factorised."""
-        held = int(held) if isinstance(held, int | np.integer) else None
-        key = (point.tobytes(), held)
+        is_held = self.lower == self.upper
+        if isinstance(held, int | np.integer):
+            is_held[held] = True
+        key = point.tobytes() + is_held.tobytes()
         if (metric := self._metrics.get(key)) is not None:
             return metric
         likelihood, n_bins = self.likelihood, self.likelihood.n_bins
@@ -180,8 +189,7 @@ class Fitter:
         metric = likelihood.linearised(point)
         metric.weight[:n_bins] = curvature[:n_bins]
         metric.diagonal[self.tables.constraints["parameter"]] = curvature[n_bins:]
-        if held is not None and likelihood.position[held] < self.tables.n_fitted:
-            metric.diagonal[likelihood.position[held]] = RIGID
+        metric.diagonal[is_held[self.tables.model_index[: self.tables.n_fitted]]] = RIGID
         evaluate.factorise_shared(self.tables, metric)
         if len(self._metrics) >= METRICS_KEPT:
             self._metrics.clear()

@@ -56,6 +56,7 @@ def varied_nuisances(fitter: Fitter) -> tuple[Array, Array]:
     """The parameters with a Gaussian constraint that several bins share, and their widths."""
     likelihood, t = fitter.likelihood, fitter.tables
     is_varied = (t.constraints["parameter"] < t.n_shared) & (t.constraints["is_poisson"] == 0)
+    is_varied &= (fitter.lower < fitter.upper)[likelihood.constrained]
     return likelihood.constrained[is_varied], likelihood.width[likelihood.n_bins :][is_varied]
 
 

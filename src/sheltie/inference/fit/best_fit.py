@@ -1,15 +1,22 @@
 """The fit to the data with every parameter free, and μ of either sign."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sheltie.engine import Fitter, Likelihood, fit_with_restarts
-from sheltie.errors import ComputationError
+from sheltie.engine import Fitter, Likelihood
+from sheltie.inference.ensemble import Ensemble
 from sheltie.inference.fit.floors import floored_bins
-from sheltie.inference.notes import ON_BOUND, notes_on_ranges, notes_on_yields
+from sheltie.inference.hypothesis import FREE, Hypothesis
+from sheltie.inference.methods import Toys
+from sheltie.inference.notes import ON_BOUND, notes_on_point
+from sheltie.inference.profile import Profile, Starts
+from sheltie.inference.statistics import Statistic
+from sheltie.inference.toys.blocks import Test
+from sheltie.inference.toys.pool import Pool, Progress
+from sheltie.inference.toys.tails import Tails
 from sheltie.model import Array, Model, Setting
 from sheltie.model.model import require_model
 
@@ -26,6 +33,23 @@ class BestFit:
     def likelihood(self) -> Likelihood:
         return self.fitter.likelihood
 
+    def tails(
+        self,
+        statistic: Statistic,
+        observed: Sequence[float],
+        method: Toys,
+        n_toys: int,
+        progress: Progress | None,
+        hypothesis: Hypothesis = FREE,
+    ) -> tuple[list[Tails], int]:
+        """The tails of `statistic` from plain frequentist toys at this fit, and their seed."""
+        tests = [
+            Test(hypothesis, self.point[None], value, Starts(self.point)) for value in observed
+        ]
+        ensemble = Ensemble(self.likelihood, "frequentist")
+        pool = Pool(statistic, self.fitter, ensemble, tests[0], method, progress)
+        return pool.plain_tails(tests, n_toys), pool.work.seed
+
     def on_bounds(self, points: Array) -> Array:
         """Whether each parameter is fitted, and is on a bound at some of `points`."""
         distance = np.minimum(points - self.fitter.lower, self.fitter.upper - points)
@@ -36,29 +60,17 @@ class BestFit:
     def notes(self) -> list[str]:
         """The model's notes, and those on blinding, negative yields and ranges."""
         likelihood, model = self.likelihood, self.likelihood.model
-        notes = [*model.notes, *notes_on_yields(likelihood, self.point[None])]
-        notes += notes_on_ranges(self.fitter, self.point)
+        mu = 0.0 if likelihood.poi is None else self.point[likelihood.poi]
+        notes = [*model.notes, *notes_on_point(self.fitter, self.point[None], mu)]
         if model.blinded and not model.stand_ins:
             notes.append(
                 "The model is blinded: this is a fit to its Asimov data. Its errors are those to "
                 "be expected once the real data are fitted, and not those of a prediction."
             )
-        if likelihood.poi is None:
-            return notes
-        poi = model.parameters[likelihood.poi]
-        if self.point[likelihood.poi] > poi.bounds[1]:
-            notes.append(
-                f"The range of '{poi.name}' was widened beyond its declared end at "
-                f"{poi.bounds[1]:g}."
-            )
         if _room_on_plateau(likelihood, self.point) is not None:
             notes.append(
-                f"No bin with signal has events, so every lower value of '{poi.name}' fits as well "
-                "as the one given, at which their yields reach zero."
-            )
-        if not poi.is_fitted:
-            notes.append(
-                f"'{poi.name}' is declared fixed, but was left free as the parameter of interest."
+                f"No bin with signal has events, so every lower value of '{model.poi}' fits as "
+                "well as the one given, at which their yields reach zero."
             )
         return notes
 
@@ -86,16 +98,17 @@ def best_fit(model: Model, label: str = "the data") -> BestFit:
     return best_fit_from(fitter, fitter.likelihood.nominal, label)
 
 
-def best_fit_from(fitter: Fitter, start: Array, label: str = "the data") -> BestFit:
-    """Like `best_fit`, from another `start`."""
+def best_fit_from(
+    fitter: Fitter, start: Array, label: str = "the data", hypothesis: Hypothesis = FREE
+) -> BestFit:
+    """Like `best_fit`, from another `start` and under any `hypothesis`."""
     likelihood = fitter.likelihood
-    fit = fit_with_restarts(fitter, likelihood.observed, start)
-    if not fit.converged[0]:
-        raise ComputationError(
-            f"the fit to {label} did not converge; `sheltie inspect` lists what usually spoils fits"
-        )
+    fit = Profile(fitter, likelihood.observed, label, starts=Starts(start)).fit(hypothesis)
     point = fit.points[0]
-    if (room := _room_on_plateau(likelihood, point)) is not None:
+    if (
+        likelihood.poi not in hypothesis.values
+        and (room := _room_on_plateau(likelihood, point)) is not None
+    ):
         point[likelihood.poi] += room
     return BestFit(fitter, point, float(fit.deviance[0]))
 

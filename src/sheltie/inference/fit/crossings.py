@@ -4,11 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sheltie.engine import Fits, fit_with_restarts
+from sheltie.engine import Fits
 from sheltie.engine.minimiser.restarts import N_STARTS
 from sheltie.inference.fit.best_fit import BestFit
 from sheltie.inference.fit.curvature import Curvature
+from sheltie.inference.hypothesis import FREE, Hypothesis
 from sheltie.inference.notes import at_range_ends
+from sheltie.inference.profile import Profile
 from sheltie.model import Array
 
 BATCH_NUMBERS = 500_000  # parameters of all fits in a batch
@@ -37,7 +39,7 @@ class Crossings(NamedTuple):
 class Profiler:
     """Conditional fits in batches, each started where the covariance predicts its result.
 
-    It counts the fits that fail, and keeps in `lower_point` any that beats the free fit.
+    It counts the fits that fail.
     """
 
     def __init__(self, best: BestFit, curvature: Curvature) -> None:
@@ -46,9 +48,17 @@ class Profiler:
         t, n_bins = best.likelihood.tables, best.likelihood.n_bins
         self.is_large = t.n_fitted > MANY_PARAMETERS or n_bins * t.n_shared > MANY_SLOPES
         self.n_fits = self.n_failed = 0
-        self.lower_point: Array | None = None
+        self.profile = Profile(best.fitter, best.likelihood.observed)
+        self.profile.known[FREE] = Fits(
+            np.array([best.point]), np.array([best.deviance]), np.ones(1, bool)
+        )
         self.at_range_ends: set[str] = set()  # in any fit with μ held
-        self._to_beat = best.deviance - CLEARLY_LOWER
+
+    @property
+    def lower_point(self) -> Array | None:
+        """A minimum below the best fit, if a conditional fit has led to one."""
+        (point,), (deviance,), _ = self.profile.known[FREE]
+        return point if deviance < self.best.deviance - CLEARLY_LOWER else None
 
     def at(self, held: Array, values: Array) -> Profiled:
         """Fit with each of the parameters `held` at the matching one of `values`.
@@ -98,16 +108,12 @@ class Profiler:
         return Crossings(np.where(is_cut, bound, centre + side * distance), is_cut)
 
     def _fit(self, held: Array, values: Array, restart: bool) -> Array:
-        fitter, likelihood = self.best.fitter, self.best.likelihood
+        likelihood, around = self.best.likelihood, None if restart else self.best.point
         data, each = likelihood.observed, np.arange(len(held))
-        starts = self._starts(held, values)
-        if restart:
-            fits = fit_with_restarts(fitter, data, starts, held=held)
-        else:
-            fits = fitter.fit(data, starts, held=held, around=self.best.point)
+        hypotheses = [Hypothesis.of({p: value}) for p, value in zip(held, values, strict=True)]
+        fits = self.profile.search(hypotheses, self._starts(held, values), around=around)
         self.n_fits += len(held)
         self.n_failed += int(np.sum(~fits.converged))
-        self._watch_for_lower_minimum(fits)
         self.at_range_ends.update(
             at_range_ends(self.best.fitter, fits.points[held == likelihood.poi])
         )
@@ -131,11 +137,6 @@ class Profiler:
         """Those of the fitter, widened to hold fixed parameters wherever they stand."""
         fitter, point = self.best.fitter, self.best.point
         return np.minimum(fitter.lower, point), np.maximum(fitter.upper, point)
-
-    def _watch_for_lower_minimum(self, fits: Fits) -> None:
-        for deviance, point in zip(fits.deviance, fits.points, strict=True):
-            if deviance < self._to_beat:
-                self._to_beat, self.lower_point = deviance, point
 
 
 def _batches(items: Array, size: int) -> list[Array]:

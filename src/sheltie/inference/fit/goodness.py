@@ -4,17 +4,19 @@ The statistic is Eq. 5 of Burns and Fisher, 2 Σ (ν − n + n ln(n/ν)), plus t
 saturated model for each constraint, whose auxiliary datum counts as one more measurement.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import chdtrc
 
 from sheltie.inference.fit.best_fit import BestFit
-from sheltie.inference.methods import choose_seed
+from sheltie.inference.hypothesis import Hypothesis
+from sheltie.inference.methods import Toys
 from sheltie.inference.notes import notes_on_toys
-from sheltie.inference.plain_toys import map_toys, tail_fraction
-from sheltie.inference.statistics import TIE
-from sheltie.inference.toy_run import Progress
+from sheltie.inference.profile import Profile
+from sheltie.inference.statistics import Outcome, Statistic
+from sheltie.inference.toys.pool import Progress
 from sheltie.model import Array
 from sheltie.model.validation import NO_EVENTS
 from sheltie.results.fit.parts import GoodnessOfFit
@@ -32,28 +34,18 @@ def goodness_of_fit(best: BestFit, n_determined: int, toys: ToyTail | None) -> G
     return GoodnessOfFit(statistic, ndof, AsymptoticTail(p), toys)
 
 
-def toy_tail(
-    best: BestFit, n_toys: int, seed: int | None, workers: int | None, progress: Progress | None
-) -> ToyTail:
+@dataclass(frozen=True)
+class Deviance(Statistic):
+    """How badly a data set fits."""
+
+    def values(self, profile: Profile, tested: Sequence[Hypothesis], needed: Array) -> Outcome:
+        return Outcome.of(np.maximum([profile.fit(h).deviance for h in tested], 0).T)
+
+
+def toy_tail(best: BestFit, method: Toys, n_toys: int, progress: Progress | None) -> ToyTail:
     """The share of toys, thrown at the best fit and each fitted freely, that fit no better."""
-
-    def count(data: Array) -> tuple[int, int]:
-        fits = best.fitter.fit(data, best.point, around=best.point)
-        is_in_tail = np.maximum(fits.deviance, 0) >= best.deviance - TIE
-        return int(is_in_tail.sum()), int(np.sum(~fits.converged))
-
-    seed, n_in_tail, n_failed = choose_seed(seed), 0, 0
-    for in_tail, failed in map_toys(
-        best.likelihood,
-        best.point,
-        count,
-        n_toys=n_toys,
-        seed=seed,
-        workers=workers,
-        progress=progress,
-    ):
-        n_in_tail, n_failed = n_in_tail + in_tail, n_failed + failed
-    return ToyTail(*tail_fraction(n_in_tail, n_toys), n_toys, n_failed, seed)
+    (tails,), seed = best.tails(Deviance(), [best.deviance], method, n_toys, progress)
+    return tails.plain(seed)
 
 
 def notes_on_goodness(best: BestFit, goodness: GoodnessOfFit) -> Iterator[str]:

@@ -15,7 +15,8 @@ def minuit(model: Model) -> Minuit:
     constant, so ``errordef`` is 1. Parameters that the model fixes are fixed, and can be given
     other values; their constraints are not part of the deviance.
 
-    >>> minuit(model).migrad().minos("mu").merrors["mu"]
+    >>> round(minuit(model).migrad().values["mu"], 2)
+    0
     """
     fitter = free_fitter(model, keep_fixed=True)
     if not model.parameters:

@@ -4,8 +4,9 @@ import math
 
 from sheltie.errors import InputError
 from sheltie.inference.analysis import Analysis
+from sheltie.inference.ensemble import EnsembleName
 from sheltie.inference.fit.information import Information
-from sheltie.inference.methods import Asymptotic, EnsembleName
+from sheltie.inference.methods import Asymptotic
 from sheltie.model import Model
 from sheltie.results.hypothesis.record import Sigma
 
@@ -21,11 +22,13 @@ def sigma(
     """
     if not (math.isfinite(mu - true_mu) and mu != true_mu):
         raise InputError(f"mu and true_mu must be different numbers, not {mu} and {true_mu}")
-    analysis = Analysis(model, Asymptotic(ensemble=ensemble))
-    tested, true = analysis.asimov(true_mu).at([mu, true_mu]).deviance
+    analysis = Analysis(model, Asymptotic(ensemble=ensemble).ensemble)
+    tested, true = (
+        analysis.asimov(true_mu).fit_each([analysis.at(mu), analysis.at(true_mu)]).deviance
+    )
     # On an Asimov set the second derivatives at the true point are the expected information.
-    information = Information(analysis.likelihood, analysis.hypotheses([true_mu])[0])
-    is_informed, poi = information.diagonal > 0, analysis.statistic.poi
+    information = Information(analysis.likelihood, analysis.truths([true_mu])[0])
+    is_informed, poi = information.diagonal > 0, analysis.poi
     covariance, is_degenerate = information.invert(is_informed)
     is_measured = is_informed[poi] and not is_degenerate[poi]
     return Sigma(

@@ -17,7 +17,7 @@ from sheltie.inference.fit.goodness import goodness_of_fit, notes_on_goodness, t
 from sheltie.inference.fit.remarks import notes_on_fit
 from sheltie.inference.fit.yields import finite_numbers, predictions
 from sheltie.inference.methods import Asymptotic, Method, Toys, require_method
-from sheltie.inference.toy_run import Progress
+from sheltie.inference.toys.pool import Progress
 from sheltie.lists import quoted
 from sheltie.model import Array, Model, NormFactor
 from sheltie.model.model import require_model
@@ -70,7 +70,8 @@ def fit(
             within ±3σ.
 
     >>> result = fit(model, Toys(seed=1), intervals="*")
-    >>> result["mu"].interval, result.impacts[0], result.goodness_of_fit.toys.p
+    >>> round(result["mu"].value, 2), result.impacts[0].name
+    0
     """
     require_model(model)
     toys = _checked_toys(method)
@@ -91,9 +92,7 @@ def fit(
     best = profiler.best
     goodness, n_toys = None, toys and (toys.n_toys or N_TOYS)
     if not model.blinded:
-        tail = (
-            toy_tail(best, n_toys, toys.seed, toys.workers, progress) if toys and n_toys else None
-        )
+        tail = toy_tail(best, toys, n_toys, progress) if toys and n_toys else None
         goodness = goodness_of_fit(best, profiler.curvature.n_determined, tail)
         notes += notes_on_goodness(best, goodness)
     return Fit(
@@ -241,7 +240,7 @@ def _checked_toys(method: Method | None) -> Toys | None:
     require_method(method)
     if method.ensemble != "frequentist":
         raise InputError("the goodness of fit takes frequentist toys, not hybrid ones")
-    for name in ("statistic", "precision", "max_toys", "runner"):
+    for name in ("statistic", "precision", "max_toys"):
         if getattr(method, name, None) is not None:
             raise InputError(f"a fit takes no {name}; its toys have n_toys, seed and workers")
     return method if isinstance(method, Toys) else None

@@ -27,8 +27,8 @@ def yields(
     bounds do not apply. The name of a per-bin modifier takes one number, or one for each of its
     parameters. A bin's total is the sum over samples, before the floor at zero.
 
-    >>> yields(model, {"mu": 0.0, "energy_scale": 1.0})["SR"]["top"]
-    >>> yields(model, fit(model).values)
+    >>> yields(model, {"mu": 0.0, "jes": 1.0})["SR"]["top"]
+    array([42., 23., 12.,  6.])
     """
     require_model(model)
     likelihood = Likelihood(model, keep_fixed=True)

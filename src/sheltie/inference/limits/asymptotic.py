@@ -1,5 +1,6 @@
 """The search for the asymptotic limits: all six at once, so that their fits share batches."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -7,10 +8,12 @@ from scipy.special import log_ndtr, ndtri, ndtri_exp
 
 from sheltie.errors import ComputationError
 from sheltie.inference.analysis import Analysis
-from sheltie.inference.laws import cls_of, laws
+from sheltie.inference.laws import cls_of
+from sheltie.inference.statistics import SignalStatistic
 from sheltie.model import Array
 
 ACCURACY = 1e-6  # relative, on each limit
+ROUGH = 0.01  # the same, for a first guess at the toy limits
 MAX_STEPS = 80
 LONGEST_STEP = 10.0  # as a factor on μ
 FARTHEST = 1e8  # times the first guess; a limit beyond it counts as none
@@ -29,34 +32,36 @@ class Crossings(NamedTuple):
     cls: Array  # [target, μ]
 
 
-def asymptotic_limits(analysis: Analysis, cl: float, quantiles: Array) -> Crossings:
-    """Solve CLs(μ) = 1 − `cl` for each target."""
+def asymptotic_limits(
+    analysis: Analysis, statistic: SignalStatistic, cl: float, quantiles: Array
+) -> Iterator[Crossings]:
+    """Solve CLs(μ) = 1 − `cl` for each target: well enough to start toys from, and then in full."""
     n_targets = len(quantiles) + (not analysis.model.blinded)
     mus, scores = np.zeros(0), np.zeros((2, n_targets, 0))
     scale = first_guess(analysis)
-    wanted, is_gaussian = np.array([scale]), analysis.statistic.is_ratio_of_hypotheses
+    wanted, accuracies = np.array([scale]), [ACCURACY, ROUGH]
+    is_gaussian = not statistic.is_positive
     for _ in range(MAX_STEPS):
         mus, first = np.unique(np.append(mus, wanted), return_index=True)
-        scores = np.concatenate([scores, scores_at(analysis, wanted, quantiles)], axis=2)[
-            ..., first
-        ]
+        new = scores_at(analysis, statistic, wanted, quantiles)
+        scores = np.concatenate([scores, new], axis=2)[..., first]
         excess = excess_of(scores, cl)
         ends = [_end_of_first_exclusion(row) if is_gaussian else len(mus) for row in excess]
         limits, errors = np.transpose(
             [_next_guess(mus[:end], row[:end]) for row, end in zip(excess, ends, strict=True)]
         )
-        is_open = errors > ACCURACY * limits
         if not is_gaussian:
-            has_none = is_open & _never_excluded(analysis, mus, excess, scale)
-            limits[has_none], is_open[has_none] = np.inf, False
-        wanted = np.unique(limits[is_open])
-        if not len(wanted):
-            return Crossings(limits, mus, cls_of(*scores))
-        if (
-            not 1 / FARTHEST
-            < wanted.max() / scale
-            < FARTHEST * (1 if is_gaussian else LONGEST_STEP)
-        ):
+            has_none = (errors > ACCURACY * limits) & _never_excluded(
+                analysis, statistic, mus, excess, scale
+            )
+            limits[has_none] = np.inf
+        while not np.any(errors > accuracies[-1] * limits):
+            yield Crossings(limits, mus, cls_of(*scores))
+            if accuracies.pop() == ACCURACY:
+                return
+        wanted = np.unique(limits[errors > ACCURACY * limits])
+        farthest = FARTHEST if is_gaussian else FARTHEST * LONGEST_STEP
+        if not 1 / FARTHEST < wanted.max() / scale < farthest:
             if not is_gaussian or np.isin(scale * NARROW_SEARCH, mus).all():
                 break
             wanted = scale * NARROW_SEARCH
@@ -74,7 +79,9 @@ def excess_of(scores: Array, cl: float) -> Array:
     return ndtri_exp(np.log1p(-cl) + log_ndtr(scores[1])) - scores[0]
 
 
-def _never_excluded(analysis: Analysis, mus: Array, excess: Array, scale: float) -> Array:
+def _never_excluded(
+    analysis: Analysis, statistic: SignalStatistic, mus: Array, excess: Array, scale: float
+) -> Array:
     """For each target, whether it levels off short of exclusion, as a pull removes the signal."""
     is_short = excess[:, -1] < 0
     if mus[-1] >= FARTHEST * scale:
@@ -83,21 +90,25 @@ def _never_excluded(analysis: Analysis, mus: Array, excess: Array, scale: float)
         return np.zeros(len(excess), bool)
     low, rise = mus[earlier[-1:]], excess[:, -1] - excess[:, earlier[-1]]
     # The excess is also level where μ is too small to be seen, or below the best fit.
-    is_seen = analysis.asimov(0.0).values(low)[0] > LEVEL
-    is_beyond_fit = low[0] > analysis.data.best.points[0, analysis.statistic.poi]
+    is_seen = statistic.of(analysis.asimov(0), low)[0] > LEVEL
+    is_beyond_fit = (
+        low[0] > analysis.data.fit(statistic.denominator(np.inf)).points[0, analysis.poi]
+    )
     return is_short & (rise < np.minimum(LEVEL, -excess[:, -1])) & is_seen & is_beyond_fit
 
 
 def first_guess(analysis: Analysis) -> float:
     """Twice the statistical error on μ."""
-    background = analysis.asimov(0.0).data[: analysis.likelihood.n_bins]
+    background = analysis.asimov(0).data[: analysis.likelihood.n_bins]
     sigma = np.sum(analysis.signal**2 / (background + 1)) ** -0.5
     return float(2 * sigma)
 
 
-def scores_at(analysis: Analysis, mus: Array, quantiles: Array) -> Array:
+def scores_at(
+    analysis: Analysis, statistic: SignalStatistic, mus: Array, quantiles: Array
+) -> Array:
     """The scores of CLs+b and CLb, as [2, target, μ]."""
-    law, background = laws(analysis, mus), ndtri(quantiles)
+    law, background = statistic.law(analysis, mus), ndtri(quantiles)
     scores = np.stack(
         np.broadcast_arrays(
             law.expected_scores(background, under_signal=False), background[:, None]
@@ -105,7 +116,7 @@ def scores_at(analysis: Analysis, mus: Array, quantiles: Array) -> Array:
     )
     if analysis.model.blinded:
         return scores
-    observed = np.array(law.scores(analysis.data.values(mus)))
+    observed = np.array(law.scores(statistic.of(analysis.data, mus)))
     return np.concatenate([scores, observed[:, None]], axis=1)
 
 
@@ -144,7 +155,8 @@ def _next_guess(mus: Array, excess: Array) -> tuple[float, float]:
             # At a kink, guesses can creep up to an end of the bracket without narrowing it.
             if not is_near and min(guess - low, high - guess) < 0.01 * (high - low) < np.inf:
                 break
-            return guess, min(abs(bend) if is_near else np.inf, high - low)
+            error = abs(bend) if is_near else abs(guess - x[0]) / 4 + ROUGH * guess / 2
+            return guess, min(error, high - low)
     if low and high < np.inf:
         return float(np.sqrt(low * high)), high - low
     return (low * 3 if low else high / 3), np.inf

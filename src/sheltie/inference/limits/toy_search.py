@@ -1,31 +1,41 @@
-"""Toy limits from one pool of toys (Berns, arXiv:2303.11290).
+"""Toy limits. Each of the six has a stream of toys, thrown and fitted where its tails are decided.
 
-Toys from several sources are weighted to serve every μ, both hypotheses and all quantiles. The
+Toys are weighted to serve both hypotheses and the nearby values of μ (Berns, arXiv:2303.11290). The
 search starts from the asymptotic limits but does not trust them.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtr
 
 from sheltie.errors import ComputationError
 from sheltie.inference.analysis import Analysis
+from sheltie.inference.ensemble import Source
 from sheltie.inference.laws import score_of
 from sheltie.inference.limits.asymptotic import Crossings
 from sheltie.inference.limits.brackets import Bracket, mu_at
-from sheltie.inference.limits.sources import limit_mixture
-from sheltie.inference.toy_run import ToyRun
-from sheltie.inference.toys.blocks import Mixture
-from sheltie.inference.toys.pool import Pool
+from sheltie.inference.methods import Toys
+from sheltie.inference.statistics import SignalStatistic
+from sheltie.inference.toys.blocks import Mixture, Test
+from sheltie.inference.toys.pool import Pool, Progress, growth
+from sheltie.inference.toys.signal_tests import tests_at
+from sheltie.inference.toys.strata import Focus, Threshold
 from sheltie.inference.toys.tails import RESOLVED, Tails, spread
-from sheltie.inference.toys.tally import BACKGROUND, GROUPS, SIGNAL
+from sheltie.inference.toys.tally import BACKGROUND, SIGNAL
+from sheltie.inference.toys.tilting import Tilts
 from sheltie.model import Array
 
+PRECISION = 0.01
+FIRST_ROUND, FEWEST = 128, 32  # fitted toys in a round of one limit
 MAX_PASSES = 80  # over the pool, in one round
-LEAP = 10  # standard deviations; an expected limit lies about 1 to 4 from the background
 BEYOND_ALL = 30  # times the largest first guess; a limit beyond it counts as none
 JUMP = 0.03  # one value that holds this share of a tail makes CLs jump with μ
+AT_THRESHOLD = 0.8  # the share of the strata that crowd there
+# The squared distance between two hypotheses, beyond what the statistic sees of it, at which
+# the toys of one stop filling the tail of the other.
+POOR_OVERLAP = 4.0
 
 
 class Estimate(NamedTuple):
@@ -34,123 +44,190 @@ class Estimate(NamedTuple):
     crossings: Crossings
     errors: Array  # [target]
     precision: float  # the relative error reached, counting those on the band's edges half
-    n_toys: int
-    n_failed: int
 
 
-def _require_steady_fits(analysis: Analysis, expected: Array) -> None:
-    """If the fit to data leaps between minima as μ changes, so does CLs, and no search ends."""
-    if analysis.ensemble.is_hybrid or not analysis.rejects_background:
-        return
-    if analysis.distances(0.0, analysis.hypotheses(expected)).min() > LEAP:
-        raise ComputationError(
-            "the background alone fits the data very badly, and near μ = 0 its fit leaps between "
-            "distant minima, so toys give no expected limit. Blind the model, use the asymptotic "
-            "method, or test single values of μ with toys"
-        )
+class _Target:
+    """One limit: the expected one at a `quantile` of the background, or else the observed one."""
+
+    def __init__(self, quantile: float | None, guess: float) -> None:
+        self.quantile, self.limit, self.error = quantile, guess, np.inf
+        self.leeway = 1 if quantile in (None, 0.5) else 2
+        self.bracket = Bracket(guess)
+        self.tails: dict[int, Tails] = {}  # at the sites that were last read
+
+    def tails_in(self, tails: Tails) -> Array:
+        """CLs+b and CLb, as [hypothesis, replica]."""
+        if self.quantile is None:
+            return tails.observed()
+        return tails.at_quantile(BACKGROUND, self.quantile)
 
 
 class LimitSearch:
     """Finds the limits at `cl` for each of `quantiles`, and then the observed one."""
 
-    def __init__(self, run: ToyRun, cl: float, quantiles: Array, guesses: Array) -> None:
-        _require_steady_fits(run.analysis, guesses[: len(quantiles)])
-        self.run, self.alpha, self.quantiles = run, 1 - cl, quantiles
-        self.limits = np.array(guesses)
-        self.ceiling = BEYOND_ALL * guesses.max()
-        self.brackets = [Bracket(guess) for guess in guesses]
-        self.leeway = np.full(len(guesses), 2.0)
-        self.leeway[len(quantiles) // 2] = self.leeway[len(quantiles) :] = 1
-        likelihood = run.analysis.likelihood
+    def __init__(
+        self,
+        analysis: Analysis,
+        statistic: SignalStatistic,
+        cl: float,
+        quantiles: Array,
+        guesses: Array,
+        method: Toys,
+        progress: Progress | None,
+    ) -> None:
+        self.analysis, self.statistic = analysis, statistic
+        self.alpha, self.quantiles, self.ceiling = 1 - cl, quantiles, BEYOND_ALL * guesses.max()
+        self.targets = list(map(_Target, [*quantiles.tolist(), None], guesses, strict=False))
         # With one count, the order of the outcomes cannot change with μ.
-        n_random = run.analysis.ensemble.n_random
-        self.can_jump = n_random > 1 and bool(likelihood.is_count[:n_random].all())
-        self.pool = Pool(run, len(self._mus()))
-        self._neediest: int | None = None
+        n_random = analysis.ensemble.n_random
+        self.can_jump = n_random > 1 and bool(analysis.likelihood.is_count[:n_random].all())
+        self._tests: dict[int, Test] = {}
+        self._mixtures: dict[tuple[int, ...], Mixture] = {}
+        tests = self._tests_at([site for target in self.targets for site in target.bracket.sites])
+        median = tests[len(quantiles)]
+        self.pool = Pool(statistic, analysis.fitter, analysis.ensemble, median, method, progress)
+        self.wanted = method.precision or PRECISION
+        self.budget = method.toy_budget(self.wanted)
+        self._first_round = max(min(self.pool.first_round(FIRST_ROUND), self.budget // 8), FEWEST)
 
-    def rounds(self, budget: int) -> Iterator[Estimate]:
-        """Ever better estimates, until `budget` toys are spent."""
-        while self.pool.grow(self._mixture(), budget):
-            yield self._settle(budget)
-            for bracket in self.brackets:
-                bracket.prune()
-            self.pool.forget_all_but(self._mus())
+    def precise_enough(self) -> Iterator[Estimate]:
+        """The first estimate with the precision wanted, or the last allowed; then better ones."""
+        growing = list(range(len(self.targets)))
+        while growing:
+            if (estimate := self._settle(growing)).precision <= self.wanted:
+                yield estimate
+            needed = self.pool.n_toys * min(estimate.precision / self.wanted, 100) ** 2
+            self.pool.n_expected = int(min(needed, self.budget))
+            growing = self._grow(estimate.precision)
+        yield estimate
 
-    def _settle(self, budget: int) -> Estimate:
-        """Test the pool at more signal strengths until each limit is bracketed."""
+    def _grow(self, precision: float) -> list[int]:
+        """Add a round for each of the least precise limits, if the budget allows. Returns which."""
+        pool, wanted = self.pool, {}
+        for k, target in enumerate(self.targets):
+            target.bracket.prune()
+            if (factor := growth(target.error / target.leeway, precision, PRECISION)) > 1:
+                n_toys = min(pool.serving(test, k) for test in self._tests_at(target.bracket.pair))
+                wanted[k] = max((factor - 1) * n_toys, FEWEST)
+        # A stratum may have a toy for each hypothesis, so half of what is left is safe.
+        share = min((self.budget - pool.n_toys) / 2 / max(sum(wanted.values()), 1), 1)
+        growing = [k for k, n in wanted.items() if share * n >= FEWEST and share > 0.1]
+        for k in growing:
+            pool.add(self._mixture(k, self.targets[k].bracket.pair), int(share * wanted[k]), k)
+        return growing
+
+    def _settle(self, unsettled: list[int]) -> Estimate:
+        """Test the toys of these targets at more values of μ until each limit is bracketed."""
         for _ in range(MAX_PASSES):
-            if beyond := [mu for mu in self._mus() if not self.pool.reaches(mu)]:
-                mixture = self._mixture(beyond)
-                if not self.pool.grow(mixture, budget, 1.2):
-                    self.pool.add(mixture, GROUPS)  # over the budget, or there is no limit to give
-            tails = self.pool.tails(self._mus())
-            replicas = [self._read(target, tails) for target in range(len(self.brackets))]
-            self.limits = np.array([limits[0] for limits in replicas])
-            relative = np.array([spread(limits) for limits in replicas]) / self.limits
-            has_none = self.limits > self.ceiling
-            relative[has_none] = 0
-            shortfall = relative / self.leeway
-            precision, self._neediest = float(shortfall.max()), int(shortfall.argmax())
-            refined = [
-                limit <= self.ceiling and bracket.refine(limit, max(error, precision / 3))
-                for bracket, limit, error in zip(self.brackets, self.limits, relative, strict=True)
+            self._tests_at([site for k in unsettled for site in self.targets[k].bracket.sites])
+            tests = {k: self._tests_at(self.targets[k].bracket.sites) for k in unsettled}
+            for k, own in tests.items():
+                sites = self.targets[k].bracket.sites
+                if beyond := [
+                    s for s, t in zip(sites, own, strict=True) if not self.pool.serving(t, k)
+                ]:
+                    self.pool.add(self._mixture(k, beyond), self._first_round, k)
+            for k, tails in self.pool.tails(tests).items():
+                self._read(self.targets[k], tails)
+            precision = max(target.error / target.leeway for target in self.targets)
+            unsettled = [
+                k
+                for k, t in enumerate(self.targets)
+                if k in unsettled
+                and t.limit <= self.ceiling
+                and t.bracket.refine(t.limit, max(t.error, precision / 3))
             ]
-            if not any(refined):
-                n_failed = max(t.tally.n_failed for t in tails.values())
-                # Noise, or a discrete step, can put neighbouring quantiles out of order.
-                order = np.arange(len(self.limits))
-                order[: len(self.quantiles)] = np.argsort(
-                    self.limits[: len(self.quantiles)], kind="stable"
-                )
-                limits = np.where(has_none, np.inf, self.limits)
-                crossings = Crossings(limits[order], np.array(list(tails)), self._curves(tails))
-                errors = np.where(has_none, np.inf, relative * self.limits)[order]
-                return Estimate(crossings, errors, precision, self.pool.n_toys, n_failed)
-        mus = self._mus()
+            if not unsettled:
+                return self._estimate(precision)
         raise ComputationError(
-            f"the toy CLs does not cross {self.alpha:g} between μ = {mus[0]:.3g} and "
-            f"{mus[-1]:.3g}; the nuisances may be able to cancel or mimic any signal"
+            f"the toy CLs does not cross {self.alpha:g} between μ = {mu_at(min(self._tests)):.3g} "
+            f"and {mu_at(max(self._tests)):.3g}; the nuisances may be able to cancel or mimic "
+            "any signal"
         )
 
-    def _mixture(self, further_mus: Sequence[float] = ()) -> Mixture:
-        """Sources for the limits as they now stand, and more of them for the least precise."""
-        pairs = [[mu_at(site) for site in bracket.pair] for bracket in self.brackets]
-        for mu in further_mus:
-            for pair, bracket in zip(pairs, self.brackets, strict=True):
-                pair += [mu] * (mu in map(mu_at, bracket.sites) and mu not in pair)
-        return limit_mixture(self.run.analysis, self.alpha, self.quantiles, pairs, self._neediest)
+    def _tests_at(self, sites: list[int]) -> list[Test]:
+        if new := sorted(set(sites) - self._tests.keys()):
+            tests = tests_at(self.analysis, self.statistic, [mu_at(site) for site in new])
+            self._tests |= zip(new, tests, strict=True)
+        return [self._tests[site] for site in sites]
 
-    def _mus(self) -> list[float]:
-        return sorted({mu_at(site) for bracket in self.brackets for site in bracket.sites})
-
-    def _tails_of(self, target: int, tails: Tails) -> Array:
-        """CLs+b and CLb, as [hypothesis, replica]."""
-        if target == len(self.quantiles):
-            return tails.observed()
-        return tails.at_quantile(BACKGROUND, self.quantiles[target])
-
-    def _read(self, target: int, tails: dict[float, Tails]) -> Array:
-        """The replicas of one limit."""
-        bracket = self.brackets[target]
-        own = [tails[mu_at(site)] for site in bracket.sites]
-        clsb, clb = np.stack([self._tails_of(target, t) for t in own], axis=-1)
+    def _read(self, target: _Target, tails: list[Tails]) -> None:
+        """Set the limit and its relative error from the `tails` at the sites of its bracket."""
+        bracket, target.tails = target.bracket, dict(zip(target.bracket.sites, tails, strict=True))
+        clsb, clb = np.stack([target.tails_in(t) for t in tails], axis=-1)
         if self.alpha * clb[0].max() < 1e3 * RESOLVED:
             raise ComputationError(
                 "the data lie so far below the background that toys cannot resolve CLb; check "
                 "the model, or use the asymptotic limit"
             )
         if self.can_jump and not bracket.is_jumpy:
-            bracket.is_jumpy = own[0].largest_step(SIGNAL, clsb[0, 0]) > JUMP and clsb[0, 0] < 0.5
+            bracket.is_jumpy = tails[0].largest_step(SIGNAL, clsb[0, 0]) > JUMP and clsb[0, 0] < 0.5
         # A tail that no toy reached is at most some way below what the pool resolves.
         clsb = np.maximum(clsb, 1e-3 * self.alpha * clb)
-        return bracket.read(score_of(self.alpha * clb) - score_of(clsb))
+        replicas = bracket.read(score_of(self.alpha * clb) - score_of(clsb))
+        target.limit = replicas[0]
+        target.error = spread(replicas) / target.limit if target.limit <= self.ceiling else 0.0
 
-    def _curves(self, tails: dict[float, Tails]) -> Array:
-        """CLs as [target, μ]."""
+    def _estimate(self, precision: float) -> Estimate:
+        limits, errors = np.transpose([(t.limit, t.error * t.limit) for t in self.targets])
+        errors[limits > self.ceiling] = limits[limits > self.ceiling] = np.inf
+        # Noise, or a discrete step, can put neighbouring quantiles out of order.
+        order, n_band = np.arange(len(limits)), len(self.quantiles)
+        order[:n_band] = np.argsort(limits[:n_band], stable=True)
+        tails = dict(sorted({s: own for t in self.targets for s, own in t.tails.items()}.items()))
         columns = []
-        for t in tails.values():
-            clsb, clb = np.hstack(
-                [t.estimates_at_quantiles(BACKGROUND, self.quantiles), t.observed()[:, :1]]
+        for own in tails.values():
+            expected = own.estimates_at_quantiles(BACKGROUND, self.quantiles)
+            clsb, clb = np.hstack([expected, own.observed()[:, :1]])
+            columns.append(np.minimum(clsb / (clb + 1e-300), 1)[: len(limits)])
+        crossings = Crossings(
+            limits[order], np.array(list(map(mu_at, tails))), np.transpose(columns)
+        )
+        return Estimate(crossings, errors[order], precision)
+
+    def _mixture(self, k: int, sites: list[int]) -> Mixture:
+        """Both hypotheses at `sites`, and tilts of them towards the threshold of the target `k`.
+
+        Mostly a tilted background fills the tail of CLs+b too. Where systematics keep the
+        hypotheses apart, each gets its own tilt.
+        """
+        if (key := (k, *sites)) in self._mixtures:
+            return self._mixtures[key]
+        analysis, ensemble, quantile = (
+            self.analysis,
+            self.analysis.ensemble,
+            self.targets[k].quantile,
+        )
+        tests, mu = self._tests_at(sites), mu_at(sites[len(sites) // 2])
+        test, signals = tests[len(sites) // 2], [own.truths[SIGNAL] for own in tests]
+        signal, background = test.truths
+        slope = self.statistic.slope(
+            analysis, analysis.data if quantile is None else analysis.asimov(0), mu
+        )
+        if quantile is None:
+            tail_depth = Tilts(ensemble, signal, slope).distance_to(
+                test.observed, self.pool.work, test
             )
-            columns.append((clsb / (clb + 1e-300))[: len(self.brackets)])
-        return np.transpose(columns)
+            depth = Tilts(ensemble, background, slope).distance_to(
+                test.observed, self.pool.work, test
+            )
+            threshold = Threshold(SIGNAL, float(ndtr(-tail_depth)), AT_THRESHOLD)
+        else:
+            depth, tail_depth = -score_of(np.array([quantile, self.alpha * quantile]))
+            threshold = Threshold(BACKGROUND, quantile, AT_THRESHOLD)
+
+        n = len(signals)
+        shares = [(Source(background), 2 * n), *((Source(point), 1) for point in signals)]
+        is_apart = (
+            ensemble.distances(background, signal)[0] ** 2
+            > (tail_depth - depth) ** 2 + POOR_OVERLAP
+        )
+        if is_apart or (depth == 0 and quantile is None):
+            shares += [(Tilts(ensemble, point, slope).source(tail_depth), 5) for point in signals]
+        if depth or quantile is not None:
+            tilts = Tilts(ensemble, background, slope if depth >= 0 else -slope)
+            shares.append((tilts.source(abs(depth)), 5 * n))
+        self._mixtures[key] = Mixture.weighted(
+            shares, Focus(slope, (threshold,)), np.array([*signals, background])
+        )
+        return self._mixtures[key]

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,15 +15,15 @@ from sheltie.inference.limits.asymptotic import (
     first_guess,
     scores_at,
 )
-from sheltie.inference.limits.toy_search import Estimate, LimitSearch
+from sheltie.inference.limits.toy_search import PRECISION, LimitSearch
 from sheltie.inference.methods import Asymptotic, Toys, check_between, checked_band
 from sheltie.inference.notes import caution_on, notes_on, notes_on_rivals, notes_on_toys
-from sheltie.inference.toy_run import Progress, ToyRun
+from sheltie.inference.toys.pool import Progress
+from sheltie.inference.toys.signal_tests import prepared, toy_settings
 from sheltie.model import Array, Model
 from sheltie.results.comparison.record import Comparison
 from sheltie.results.limit.record import BAND, CLsCurve, Limit
 
-PRECISION = 0.01
 MORE_TO_DECIDE = 10  # times as many toys, at most, to turn "undecided" into a verdict
 NO_LIMIT = "Where there is no limit, the nuisances can cancel or mimic a signal of any strength."
 
@@ -43,17 +42,10 @@ def limit(
     Φ(−2) … Φ(2). Combine's are (0.025, 0.16, 0.5, 0.84, 0.975). `progress` is called with the
     number of toys done and the number expected.
 
-    >>> limit(model, Asymptotic()).observed
-    >>> limit(model, Toys(precision=0.005, seed=1)).expected_error
+    >>> round(limit(model, Asymptotic()).observed, 2)
+    1.66
     """
-    question = _Question(model, method, cl, quantiles)
-    if isinstance(method, Asymptotic):
-        return question.asymptotic()
-    try:
-        guesses = question.guesses
-    except ComputationError:  # the toys may have limits all the same
-        guesses = np.full(len(quantiles) + (not model.blinded), first_guess(question.analysis))
-    return next(question.toys(method, guesses, progress))
+    return next(_limits(model, method, cl, quantiles, progress, compared=False))
 
 
 def compare(
@@ -73,9 +65,9 @@ def compare(
     method = Toys() if method is None else method
     if not isinstance(method, Toys):
         raise InputError("compare takes Toys(...), and derives the asymptotic method from it")
-    question = _Question(model, method, cl, quantiles)
-    asymptotic, most = question.asymptotic(), None
-    for toys in question.toys(method, question.guesses, progress):
+    limits = _limits(model, method, cl, quantiles, progress, compared=True)
+    asymptotic, most = next(limits), None
+    for toys in limits:
         comparison, n_toys = Comparison.of(asymptotic, toys), toys.n_toys or 0
         most = most or MORE_TO_DECIDE * n_toys
         if comparison.verdict != "undecided" or method.precision or n_toys * 1.5 > most:
@@ -83,96 +75,67 @@ def compare(
     return comparison
 
 
-class _Question:
-    """The limit on one model, to be answered by either method."""
+def _limits(
+    model: Model,
+    method: Asymptotic | Toys,
+    cl: float,
+    quantiles: Sequence[float],
+    progress: Progress | None,
+    *,
+    compared: bool,
+) -> Iterator[Limit]:
+    """The asymptotic limit if it is wanted; the toy limit; and that again after further rounds."""
+    check_between("the confidence level", cl, 0, 1)
+    band = np.array(checked_band(quantiles))
+    if isinstance(method, Toys) and method.n_toys is not None:
+        raise InputError("a limit runs to a precision: give max_toys instead of n_toys")
+    analysis, statistic, settings = prepared(model, method)
+    settings |= {"cl": cl, "quantiles": band.tolist()}
+    steps = asymptotic_limits(analysis, statistic, cl, band)
+    try:
+        limits, mus, _ = next(steps)
+        guesses = np.where(np.isfinite(limits), limits, mus[-1] / 10)  # where CLs has levelled off
+        noted = float(mus[np.abs(mus - guesses[-1]).argmin()])
+    except ComputationError:  # the toys may have limits all the same
+        if compared or isinstance(method, Asymptotic):
+            raise
+        guesses = np.full(len(band) + (not model.blinded), noted := first_guess(analysis))
 
-    def __init__(
-        self, model: Model, method: Asymptotic | Toys, cl: float, quantiles: Sequence[float]
-    ) -> None:
-        check_between("the confidence level", cl, 0, 1)
-        quantiles = checked_band(quantiles)
-        if isinstance(method, Toys) and method.n_toys is not None:
-            raise InputError("a limit runs to a precision: give max_toys instead of n_toys")
-        self.analysis, self._noted_mu = Analysis(model, method), 0.0
-        self.cl, self.quantiles = cl, np.array(quantiles, float)
-        self.settings = {**self.analysis.settings, "cl": cl, "quantiles": self.quantiles.tolist()}
+    def headline(other: Analysis) -> Array:
+        """The median and observed limits, but for a factor: the excess is about 2 ln μ."""
+        scores = scores_at(other, statistic, np.array([noted]), np.array([0.5]))
+        return np.exp(-np.clip(excess_of(scores, cl), -10, 10) / 2)
 
-    @cached_property
-    def crossings(self) -> Crossings:
-        return asymptotic_limits(self.analysis, self.cl, self.quantiles)
+    on_rivals = list(notes_on_rivals(analysis, noted, headline))
 
-    @property
-    def guesses(self) -> Array:
-        """The asymptotic limits, or where there is none, a μ at which CLs has levelled off."""
-        limits, mus, _ = self.crossings
-        return np.where(np.isfinite(limits), limits, mus[-1] / 10)
-
-    def asymptotic(self) -> Limit:
-        caution = caution_on(self.analysis, self.guesses[len(BAND) // 2])
-        return self._record(self.crossings, self.settings, [], caution=caution)
-
-    def toys(self, method: Toys, guesses: Array, progress: Progress | None) -> Iterator[Limit]:
-        """The toy limit once it is precise enough, and then after each further round."""
-        run = ToyRun(self.analysis, method, float(guesses[len(BAND) // 2]), progress)
-        wanted = method.precision or PRECISION
-        budget = method.toy_budget(wanted)
-        for estimate in LimitSearch(run, self.cl, self.quantiles, guesses).rounds(budget):
-            if estimate.precision <= wanted:
-                yield self._toy_record(estimate, run, wanted)
-            needed = estimate.n_toys * (estimate.precision / wanted) ** 2
-            run.expected_toys = min(math.ceil(needed), budget)
-        yield self._toy_record(estimate, run, wanted)
-
-    def _toy_record(self, estimate: Estimate, run: ToyRun, wanted: float) -> Limit:
-        n_band, errors = len(BAND), estimate.errors.tolist()
-        return self._record(
-            estimate.crossings,
-            self.settings | run.settings(wanted),
-            notes_on_toys(estimate.n_toys, estimate.n_failed, estimate.precision, wanted),
-            observed_error=errors[n_band] if len(errors) > n_band else None,
-            expected_error=tuple(errors[:n_band]),
-            n_toys=estimate.n_toys,
-            n_failed=estimate.n_failed,
-            seed=run.seed,
-        )
-
-    @cached_property
-    def _notes_on_rivals(self) -> list[str]:
-        mu = self._noted_mu
-
-        def headline(analysis: Analysis) -> Array:
-            """The median and observed limits, but for a factor: the excess is about 2 ln μ."""
-            scores = scores_at(analysis, np.array([mu]), np.array([0.5]))
-            return np.exp(-excess_of(scores, self.cl) / 2)
-
-        return list(notes_on_rivals(self.analysis, mu, headline))
-
-    def _record(
-        self, crossings: Crossings, settings: dict[str, Any], notes: list[str], **more: Any
-    ) -> Limit:
-        n_band, model = len(BAND), self.analysis.model
-        limits, curves = crossings.limits.tolist(), list(map(tuple, crossings.cls.tolist()))
+    def record(crossings: Crossings, notes: list[str], **fields: Any) -> Limit:
         # Both methods describe the same fit, so that their notes merge side by side.
-        self._noted_mu = self._noted_mu or float(
-            crossings.mus[np.abs(crossings.mus - min(limits[-1], crossings.mus[-1])).argmin()]
-        )
+        limits, curves = crossings.limits.tolist(), list(map(tuple, crossings.cls.tolist()))
         largest = max(filter(math.isfinite, limits), default=0.0)
-        notes = [
-            *notes_on(self.analysis, [self._noted_mu], largest),
-            *self._notes_on_rivals,
-            *[NO_LIMIT] * (math.inf in limits),
-            *notes,
-        ]
+        notes = [*on_rivals, *[NO_LIMIT] * (math.inf in limits), *notes]
         return Limit(
             digest=model.digest,
-            settings=settings,
-            notes=tuple(notes),
-            observed=None if model.blinded else limits[n_band],
-            expected=tuple(limits[:n_band]),
+            notes=(*notes_on(analysis, statistic, [noted], largest), *notes),
+            observed=None if model.blinded else limits.pop(),
+            expected=tuple(limits),
             curve=CLsCurve(
                 tuple(crossings.mus.tolist()),
-                None if model.blinded else curves[n_band],
-                tuple(curves[:n_band]),
+                None if model.blinded else curves.pop(),
+                tuple(curves),
             ),
-            **more,
+            **fields,
         )
+
+    if compared or isinstance(method, Asymptotic):
+        yield record(next(steps), [], settings=settings, caution=caution_on(analysis, guesses[2]))
+    if isinstance(method, Toys):
+        search = LimitSearch(analysis, statistic, cl, band, guesses, method, progress)
+        for crossings, errors, precision in search.precise_enough():
+            yield record(
+                crossings,
+                notes_on_toys(search.pool.n_toys, search.pool.n_failed, precision, search.wanted),
+                settings=settings | toy_settings(method, PRECISION),
+                observed_error=None if model.blinded else float(errors[-1]),
+                expected_error=tuple(errors[: len(band)].tolist()),
+                **search.pool.summary,
+            )

@@ -22,8 +22,10 @@ class Chain:
 
     `steps` holds the `subset_shift` from each to the next, made with `tolerance` and `cutoff`.
 
-    >>> chain = Chain([all_years, first_two_years, first_year])
-    >>> chain.shift.p, chain.expected(1, given=[0, 2]).values
+    >>> fits = [(1.0, 0.09), (1.4, 0.25), (0.8, 0.61)]
+    >>> chain = nested.Chain([nested.Estimate(value, variance) for value, variance in fits])
+    >>> chain.shift
+    <Shift: χ² = 2, ndof = 2, p = 0.368>
     """
 
     def __init__(

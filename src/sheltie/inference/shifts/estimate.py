@@ -20,7 +20,8 @@ class Estimate:
 
     Estimates are matched by `names`, which are "0", "1", … unless given.
 
-    >>> Estimate([1.2, 0.4], [[0.04, 0.01], [0.01, 0.09]], names=["slope", "offset"])
+    >>> nested.Estimate([1.2, 0.4], [[0.04, 0.01], [0.01, 0.09]], names=["a", "b"]).errors
+    array([0.2, 0.3])
     """
 
     values: Array

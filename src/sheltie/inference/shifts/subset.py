@@ -1,16 +1,20 @@
 """A binned model fitted without some of its bins, beside the fit to all of them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from sheltie.engine import Likelihood
 from sheltie.inference.fit.best_fit import BestFit, best_fit
 from sheltie.inference.fit.floors import continued_through_floors
-from sheltie.inference.shifts.algebra import Directions, find_directions
+from sheltie.inference.hypothesis import FREE, Hypothesis
+from sheltie.inference.profile import Profile
+from sheltie.inference.shifts.algebra import Directions, chi2_tail, find_directions
 from sheltie.inference.shifts.estimate import Estimate
 from sheltie.inference.shifts.precision import Precision, Precisions
 from sheltie.inference.shifts.selection import without
+from sheltie.inference.statistics import Outcome, Statistic
 from sheltie.lists import quoted
 from sheltie.model import Array
 
@@ -94,6 +98,40 @@ class Subset:
         parabola = shift @ information.matrix @ shift
         if self.ndof and abs(parabola - rise) > 1 + NOT_QUADRATIC * rise:
             yield f"−2 ln L is far from quadratic (it rises by {rise:.1f}, not {parabola:.1f})"
+
+
+@dataclass(frozen=True, eq=False)
+class ShiftChi2(Statistic):
+    """The χ² of each of the `subsets`, for toys as for the data.
+
+    It gives the first subset's shifts too `with_shifts`, and otherwise the `surprise` of them all.
+    """
+
+    subsets: tuple[Subset, ...]
+    with_shifts: bool = False
+
+    @property
+    def key(self) -> str:
+        parts = [(s.fit.likelihood.model.digest, s.ndof) for s in self.subsets]
+        return repr(["shifts", parts, self.with_shifts])
+
+    def values(self, profile: Profile, tested: Sequence[Hypothesis], needed: Array) -> Outcome:
+        fitters = [profile.fitter, *(subset.fit.fitter for subset in self.subsets)]
+        whole, *parts = (profile.with_fitter(fitter).fit(FREE).points for fitter in fitters)
+        likelihood, chi2 = profile.fitter.likelihood, np.empty((len(whole), len(parts)))
+        for toy, point in enumerate(whole):
+            information = Precisions(likelihood, point) if is_cheap_per_toy(likelihood) else None
+            for k, (subset, part) in enumerate(zip(self.subsets, parts, strict=True)):
+                chi2[toy, k] = subset.chi2_at(information, part[toy] - point)
+        if self.with_shifts:
+            return Outcome(chi2, (parts[0] - whole)[:, self.subsets[0].measured])
+        ndof = np.array([subset.ndof for subset in self.subsets])
+        return Outcome.of(np.column_stack([chi2, surprise(chi2, ndof)]))
+
+
+def surprise(chi2: Array, ndof: Array) -> Array:
+    """−ln of the least asymptotic p-value along the last axis."""
+    return -np.log(np.maximum(np.vectorize(chi2_tail)(chi2, ndof).min(axis=-1), 1e-300))
 
 
 def cautions_on(fit: BestFit, bins: Array) -> Iterator[str]:

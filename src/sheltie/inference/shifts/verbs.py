@@ -1,7 +1,5 @@
 """The verbs for shifts between subsets of a binned model's data."""
 
-from collections.abc import Callable, Sequence
-
 import numpy as np
 
 from sheltie.blas import one_blas_thread
@@ -11,11 +9,11 @@ from sheltie.inference.methods import Asymptotic, Toys
 from sheltie.inference.notes import at_range_ends
 from sheltie.inference.shifts import calibration as toys
 from sheltie.inference.shifts.algebra import check_fraction, chi2_tail, subset_shift
-from sheltie.inference.shifts.calibration import Calibration, Outcomes
+from sheltie.inference.shifts.calibration import Calibration
 from sheltie.inference.shifts.precision import Precisions, check_size
 from sheltie.inference.shifts.selection import Selection, bins_in_use, describe, select, without
-from sheltie.inference.shifts.subset import Subset, is_cheap_per_toy, names_of
-from sheltie.inference.toy_run import Progress
+from sheltie.inference.shifts.subset import ShiftChi2, Subset, is_cheap_per_toy, names_of, surprise
+from sheltie.inference.toys.pool import Progress
 from sheltie.lists import quoted
 from sheltie.model import Array, Model
 from sheltie.results.shifts.parts import ChannelShift, Direction, ParameterShift
@@ -56,7 +54,8 @@ def shifts(
         cutoff: Directions of shift narrower than this fraction of the widest are left out.
         each_channel: Also give the asymptotic `leave_one_out`.
 
-    >>> shifts(model, Toys(seed=1), drop="SR").toys.p
+    >>> shifts(model, Toys(seed=1), drop="SR[0]").ndof
+    1
     """
     model = _prepared(model, method, ignore, cutoff)
     is_dropped = _dropped_bins(model, drop, keep)
@@ -70,12 +69,9 @@ def shifts(
     unmeasured = names_of(full.likelihood, full.likelihood.fitted[~subset.is_measured])
     notes = [*full.notes, *_notes_on_subset(subset, unmeasured, cutoff)]
 
-    calibration, tail = Calibration([subset.chi2], subset.ndof, len(shift.names)), None
-    if isinstance(method, Toys):
-        calibration.run(full, _block_fitter(full, [subset], subset.measured), method, p, progress)
-        tail = calibration.tail(is_blinded=model.blinded)
-        notes += toys.notes_on_tail(method, tail)
-        notes += [] if is_cheap_per_toy(full.likelihood) else [SHARED_INFORMATION]
+    statistic = ShiftChi2((subset,), with_shifts=True)
+    calibration = Calibration(full, statistic, [subset.chi2], method, p, progress)
+    notes += [*calibration.notes, *_notes_on_size(full, method)]
 
     channels, by_channel = _channels_in_use(model), None
     if each_channel and len(channels) > MOST_CHANNELS_UNASKED:
@@ -94,7 +90,12 @@ def shifts(
         notes=tuple(dict.fromkeys(notes)),
         parameters=tuple(
             map(
-                ParameterShift, shift.names, *observed, *expected, calibration.sigma(), strict=False
+                ParameterShift,
+                shift.names,
+                *observed,
+                *expected,
+                calibration.sigma(len(shift.names)),
+                strict=False,
             )
         ),
         unmeasured=tuple(unmeasured),
@@ -104,8 +105,8 @@ def shifts(
         chi2=chi2,
         ndof=subset.ndof,
         asymptotic=AsymptoticTail(shown_p),
-        toys=tail,
-        histogram=calibration.histogram(),
+        toys=calibration.tails[0],
+        histogram=calibration.histogram(subset.ndof),
         scatter=calibration.scatter(shift, in_subset.errors, [model.poi]),
         leave_one_out=by_channel,
     )
@@ -126,7 +127,8 @@ def leave_one_out(
     the smallest: asymptotically Bonferroni's bound, N × p, and for toys the fraction in which
     any channel is as discrepant.
 
-    >>> leave_one_out(model, Toys(seed=1)).channels[0].name
+    >>> leave_one_out(model, Asymptotic()).channels[0].name
+    'CR'
     """
     model = _prepared(model, method, ignore, cutoff)
     if model.blinded:
@@ -170,20 +172,12 @@ def _leave_one_out(
     if doubtful := [name for name, caution in zip(subsets, cautions, strict=True) if caution]:
         notes += toys.notes_on_cautions([f"see the cautions for {quoted(doubtful, 3)}"])
 
-    tails: list = [None] * (len(subsets) + 1)
-    if isinstance(method, Toys):
-        fit_block = _block_fitter(full, list(subsets.values()), np.zeros(0, int))
-
-        def with_worst(data: Array) -> Outcomes:
-            outcomes = fit_block(data)
-            worst = _surprise(outcomes.statistics, ndof)
-            return outcomes._replace(statistics=np.column_stack([outcomes.statistics, worst]))
-
-        calibration = Calibration([*chi2, float(_surprise(chi2, ndof))], ndof[0], 0)
-        calibration.run(full, with_worst, method, bound, progress)
-        tails = [calibration.tail(test) for test in range(len(tails))]
-        notes += toys.notes_on_tail(method, tails[-1])
-        notes += [] if is_cheap_per_toy(full.likelihood) else [SHARED_INFORMATION]
+    observed = [*chi2, float(surprise(chi2, ndof))]
+    calibration = Calibration(
+        full, ShiftChi2(tuple(subsets.values())), observed, method, bound, progress
+    )
+    tails = calibration.tails
+    notes += [*calibration.notes, *_notes_on_size(full, method)]
     columns = (chi2.tolist(), ndof.tolist(), map(AsymptoticTail, local), tails, cautions)
     return LeaveOneOut(
         digest=model.digest,
@@ -195,30 +189,9 @@ def _leave_one_out(
     )
 
 
-def _block_fitter(
-    full: BestFit, subsets: Sequence[Subset], kept: Array
-) -> Callable[[Array], Outcomes]:
-    """Treats toys as the data were treated. It gives the first subset's shifts in `kept`."""
-    likelihood, truth = full.likelihood, full.point
-    has_own_information = is_cheap_per_toy(likelihood)
-
-    def fit_block(data: Array) -> Outcomes:
-        fitters = [full.fitter, *(subset.fit.fitter for subset in subsets)]
-        whole, *parts = (fitter.fit(data, truth, around=truth, precise=True) for fitter in fitters)
-        chi2 = np.empty((len(data), len(subsets)))
-        for toy, point in enumerate(whole.points):
-            information = Precisions(likelihood, point) if has_own_information else None
-            for k, (subset, part) in enumerate(zip(subsets, parts, strict=True)):
-                chi2[toy, k] = subset.chi2_at(information, part.points[toy] - point)
-        converged = np.all([fits.converged for fits in (whole, *parts)], axis=0)
-        return Outcomes(chi2, converged, (parts[0].points - whole.points)[:, kept])
-
-    return fit_block
-
-
-def _surprise(chi2: Array, ndof: Array) -> Array:
-    """−ln of the least asymptotic p-value along the last axis."""
-    return -np.log(np.maximum(np.vectorize(chi2_tail)(chi2, ndof).min(axis=-1), 1e-300))
+def _notes_on_size(full: BestFit, method: Asymptotic | Toys) -> list[str]:
+    is_shared = isinstance(method, Toys) and not is_cheap_per_toy(full.likelihood)
+    return [SHARED_INFORMATION] * is_shared
 
 
 def _rank_key(subset: Subset) -> tuple[float, float]:

@@ -1,114 +1,175 @@
-"""A pool of toys that grows in rounds, and can be tested at any μ at any time.
+"""A pool of toys that grows in rounds, and can be put to any test at any time.
 
-The rounds and their blocks are fixed by the model alone. So a result does not depend on who runs
-the blocks, and a finer precision only appends to the work of a coarser one.
+The rounds and their blocks are fixed by the model and the seed. So a result does not depend on who
+runs the blocks, and a finer precision only appends to the work of a coarser one.
 """
 
 import itertools
 import math
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
-from sheltie.inference.toy_run import ToyRun
-from sheltie.inference.toys.blocks import Block, Mixture
+from sheltie.engine import Fitter
+from sheltie.errors import ComputationError
+from sheltie.inference.ensemble import Ensemble, Source
+from sheltie.inference.methods import Toys, choose_seed
+from sheltie.inference.restarts import PILOT_TOYS, Restarts, needed_restarts
+from sheltie.inference.runners import Threads
+from sheltie.inference.statistics import Statistic
+from sheltie.inference.toys.blocks import Block, Mixture, Test
+from sheltie.inference.toys.costs import block_size, drawn_per_fitted
 from sheltie.inference.toys.tails import Tails
-from sheltie.inference.toys.tally import GROUPS, Tally
+from sheltie.inference.toys.tally import Tally
+from sheltie.inference.toys.work import BlockWork
 
-FIRST_ROUND = 2048  # toys
-REACH = 1.2  # standard deviations: how far from its sources a round is reweighted
-BLOCK_WORK = 1e8  # multiply-adds in one gradient of all its toys at all its μ: about 0.2 s
-BLOCK_NUMBERS = 2_000_000  # in its largest array
-BLOCK_TOYS = 32_768
+# Called with the number of toys fitted, and the number now expected in all.
+type Progress = Callable[[int, int], None]
+type Round = list[Block]
 
-
-class Round(NamedTuple):
-    """Toys from one mixture, split into the cycles of each block."""
-
-    mixture: Mixture
-    blocks: list[range]
+REACH = 0.9  # standard deviations: how far from its centres a round is reweighted
+FEWEST_DRAWN = 512  # in a round; fewer would not show their own error
+MOST_GROWTH = 4.0  # in one round, since a small pool knows its error only roughly
+HOPELESS = 0.05  # the share of toys with a failed fit at which a run is given up
+ABSURD = 1000  # times the expected events; no fit follows toys that far
 
 
 class Pool:
-    """Toys in blocks that are sized for tests at `n_mus` signal strengths.
+    """Toys for a `statistic`, in independent *streams* of rounds.
 
     Each round may have its own mixture, since a toy is weighted against the mixture it came from.
+    A pilot at the `typical` test finds the restarts that the toys need.
     """
 
-    def __init__(self, run: ToyRun, n_mus: int) -> None:
-        self.run, self.n_toys = run, 0
-        likelihood, fitter = run.analysis.likelihood, run.analysis.statistic.fitter
-        width = len(likelihood.observed) + len(likelihood.nominal)
-        affordable = min(BLOCK_WORK / (fitter.gradient_cost * n_mus), BLOCK_NUMBERS / width)
-        # A small block leaves lanes idle, so a large model may have five times the memory.
-        self._toys_per_block = np.clip(affordable, min(128, 5 * BLOCK_NUMBERS / width), BLOCK_TOYS)
+    def __init__(
+        self,
+        statistic: Statistic,
+        fitter: Fitter,
+        ensemble: Ensemble,
+        typical: Test,
+        method: Toys,
+        progress: Progress | None,
+    ) -> None:
+        restarts = _pilot(fitter, ensemble, typical) if statistic.needs_fits else Restarts.none()
+        self.work = BlockWork(statistic, fitter, ensemble, restarts, choose_seed(method.seed))
+        self.runner, self.progress = method.runner or Threads(method.workers), progress
+        self.n_planned = self.n_expected = 0  # fitted toys; the second is for `progress` only
+        self._rounds: dict[int, list[Round]] = defaultdict(list)
+        # For each stream and test: its tally, and the number of rounds that were considered for it.
+        self._tallies: dict[tuple[int, Test], tuple[list[Tally], int]] = {}
+        self._counts: dict[tuple[int, int], tuple[int, int, int]] = {}  # of each block
+        self.n_drawn = self.n_toys = self.n_failed = 0
         # Once glibc has freed an array this large, it stops returning each block's memory to the
         # system, and the page faults that cost a fifth of the time on large models end.
         np.empty(4_000_000)
-        self._rounds: list[Round] = []
-        # For each μ, its tally and the number of rounds that were considered for it.
-        self._tallies: dict[float, tuple[Tally, int]] = {}
 
-    def grow(self, mixture: Mixture, budget: int, factor: float = math.sqrt(2)) -> bool:
-        """Add a round that grows the pool by about `factor`, if `budget` toys leave room."""
-        size = sum(mixture.shares)
-        wanted = max(self.n_toys * (factor - 1), FIRST_ROUND - self.n_toys)
-        cycles = min(max(round(wanted / size / GROUPS), 1) * GROUPS, (budget - self.n_toys) // size)
-        if cycles > 0 or not self._rounds:
-            self.add(mixture, max(cycles, 2))
+    @property
+    def summary(self) -> dict[str, Any]:
+        """The fields of a result that describe its toys."""
+        counts = {"n_toys": self.n_toys, "n_drawn": self.n_drawn, "n_failed": self.n_failed}
+        return counts | {"seed": self.work.seed}
+
+    def add(self, mixture: Mixture, n_toys: int, stream: int = 0) -> None:
+        """Plan a round in which about `n_toys` are fitted, or so many for each plain source."""
+        rounds, is_plain = self._rounds[stream], mixture.focus is None
+        first = rounds[-1][-1].first + rounds[-1][-1].n_drawn if rounds else 0
+        ratio = len(mixture.sources) if is_plain else drawn_per_fitted(self.work)
+        n_blocks = math.ceil(n_toys / block_size(self.work, ratio, is_plain))
+        n_blocks = min(
+            n_blocks + (n_blocks % 2 and (is_plain or n_blocks > 1)), n_toys
+        )  # two threads
+        blocks = []
+        for start, stop in itertools.pairwise(n_toys * k // n_blocks for k in range(n_blocks + 1)):
+            n_drawn = (stop - start) * ratio
+            place = first + (start if is_plain else start * ratio)
+            blocks.append(
+                Block(mixture, stream, place, n_drawn, n_drawn if is_plain else stop - start)
+            )
+            self.n_planned += blocks[-1].n_toys
+        rounds.append(blocks)
+
+    def first_round(self, n_toys: int) -> int:
+        """`n_toys`, or more where hardly more toys are drawn than fitted."""
+        return max(n_toys, FEWEST_DRAWN // drawn_per_fitted(self.work))
+
+    def serving(self, test: Test, stream: int = 0) -> int:
+        """The number of toys in the rounds of a stream that can be reweighted to `test`."""
+        rounds = (blocks for blocks in self._rounds[stream] if self._serves(blocks, test))
+        return sum(block.n_toys for blocks in rounds for block in blocks)
+
+    def tails(self, wanted: Mapping[int, Sequence[Test]]) -> dict[int, list[Tails]]:
+        """The tails of the tests of each stream, after running the blocks that are missing."""
+        blocks: list[Block] = []
+        parts: dict[tuple[int, Test], list[Tally]] = {}
+        for stream, tests in wanted.items():
+            done = {test: self._tallies.get((stream, test), ([], 0)) for test in tests}
+            parts |= {(stream, test): tallies for test, (tallies, _) in done.items()}
+            for index, own in enumerate(self._rounds[stream]):
+                if new := tuple(t for t in tests if done[t][1] <= index and self._serves(own, t)):
+                    blocks += [block._replace(tests=new) for block in own]
+        for block, tallies in zip(blocks, self.runner.run(self.work, blocks), strict=True):
+            for test, tally in zip(block.tests, tallies, strict=True):
+                (known := parts[block.stream, test]).append(tally)
+                if len(known) > 16:
+                    known[:] = [Tally.sum(known)]
+            self._count(block, tallies[0])
+        # Tallies of the tests that a stream no longer asks for are dropped, to free their memory.
+        self._tallies = {key: kept for key, kept in self._tallies.items() if key[0] not in wanted}
+        for (stream, test), tallies in parts.items():
+            self._tallies[stream, test] = [Tally.sum(tallies)], len(self._rounds[stream])
+        return {s: [Tails(self._tallies[s, t][0][0]) for t in tests] for s, tests in wanted.items()}
+
+    def plain_tails(self, tests: Sequence[Test], n_toys: int) -> list[Tails]:
+        """The tails from `n_toys` plain toys for each truth, which all `tests` share."""
+        self.add(Mixture.plain(tests[0].truths), n_toys)
+        return self.tails({0: tests})[0]
+
+    def _serves(self, blocks: Round, test: Test) -> bool:
+        """Whether a centre lies so near the test's first truth that the weights stay tame."""
+        truth, centres = test.truths[0], blocks[0].mixture.centres[:-1]
+        if not len(centres) or (centres == truth).all(axis=1).any():
             return True
-        return False
+        return bool(self.work.ensemble.distances(truth, centres).min() < REACH)
 
-    def add(self, mixture: Mixture, cycles: int) -> None:
-        """Plan a round of `cycles` cycles, in an even number of blocks."""
-        first = self._rounds[-1].blocks[-1].stop if self._rounds else 0
-        n_toys = cycles * sum(mixture.shares)
-        n_blocks = min(2 * math.ceil(n_toys / self._toys_per_block / 2), cycles)
-        edges = [first + cycles * k // n_blocks for k in range(n_blocks + 1)]
-        self._rounds.append(Round(mixture, [range(*ends) for ends in itertools.pairwise(edges)]))
-        self.n_toys += n_toys
+    def _count(self, block: Block, tally: Tally) -> None:
+        """A block that is tested anew has no new toys. Give up if too many fits have failed."""
+        before = self._counts.get((block.stream, block.first), (0, 0, 0))
+        now = np.maximum(before, (tally.n_drawn, tally.n_fitted, tally.n_failed))
+        self._counts[block.stream, block.first] = tuple(now)
+        totals = now - before + (self.n_drawn, self.n_toys, self.n_failed)
+        self.n_drawn, self.n_toys, self.n_failed = totals.tolist()
+        if self.n_failed > 20 + HOPELESS * self.n_toys:
+            raise ComputationError(
+                f"fits failed in {self.n_failed} of {self.n_toys} toys; `sheltie inspect` lists "
+                "what usually spoils fits"
+            )
+        if self.progress:
+            self.progress(self.n_toys, max(self.n_toys, self.n_planned, self.n_expected))
 
-    def reaches(self, mu: float) -> bool:
-        """Whether some round can be reweighted to `mu`."""
-        return any(self._serves(mixture, mu) for mixture, _ in reversed(self._rounds))
 
-    def tails(self, mus: Iterable[float]) -> dict[float, Tails]:
-        """The tails at `mus` from all rounds that serve them, running the blocks that takes."""
-        mus, analysis = sorted(mus), self.run.analysis
-        done = {mu: self._tallies[mu][1] if mu in self._tallies else 0 for mu in mus}
-        blocks, tested = [], []
-        for index, (mixture, cycles) in enumerate(self._rounds):
-            if missing := [mu for mu in mus if done[mu] <= index and self._serves(mixture, mu)]:
-                path = analysis.hypotheses([0.0, *missing])
-                observed = analysis.data.values(np.array(missing))
-                blocks += [Block(mixture, part, path, observed) for part in cycles]
-                tested += [missing] * len(cycles)
+def growth(error: float, worst: float, usual: float) -> float:
+    """By what factor toys with this `error` should grow, when the `worst` of all is as given.
 
-        parts = {mu: [self._tallies[mu][0]] if done[mu] else [] for mu in mus}
-        n_left = sum(block.n_toys for block in blocks)
-        results = self.run.runner.run(self.run.experiment, blocks) if blocks else ()
-        for block, missing, tallies in zip(blocks, tested, results, strict=True):
-            for mu, tally in zip(missing, tallies, strict=True):
-                parts[mu].append(tally)
-                if len(parts[mu]) > 16:
-                    parts[mu] = [Tally.sum(parts[mu])]
-            self.run.count_failures(block.n_toys, max(tally.n_failed for tally in tallies))
-            n_left -= block.n_toys
-            self.run.report(self.n_toys - n_left, self.n_toys)
-        for mu, tallies in parts.items():
-            total = Tally.sum(tallies) if len(tallies) > 1 else tallies[0]
-            self._tallies[mu] = (total, len(self._rounds))
-        return {mu: Tails(self._tallies[mu][0]) for mu in mus}
+    It aims at the `usual` precision, and from there in small steps, whatever precision is wanted.
+    """
+    goal = usual if worst > usual else worst / 2**0.25
+    return float(np.clip(1.1 * (error / goal) ** 2, 1.2, MOST_GROWTH)) if error > goal else 1.0
 
-    def forget_all_but(self, mus: Iterable[float]) -> None:
-        """Free the memory of the other tallies."""
-        self._tallies = {mu: self._tallies[mu] for mu in mus if mu in self._tallies}
 
-    def _serves(self, mixture: Mixture, mu: float) -> bool:
-        """Whether a source lies so near the hypothesis `mu` that the weights stay tame."""
-        analysis = self.run.analysis
-        points = np.array([source.point for source in mixture.sources if source.tilt is None])
-        if mu in points[:, analysis.statistic.poi]:
-            return True
-        return bool(analysis.distances(mu, points).min() < REACH)
+def _pilot(fitter: Fitter, ensemble: Ensemble, test: Test) -> Restarts:
+    """The restarts that toys need, from a few toys that are always the same."""
+    rng, n = np.random.default_rng(0), PILOT_TOYS // len(test.truths)
+    data = np.vstack([ensemble.draw(Source(truth), n, rng).data for truth in test.truths])
+    n_bins, expected = fitter.likelihood.n_bins, ensemble.asimov(test.truths).max(axis=0)
+    typical = np.quantile(data[:, :n_bins], 0.75, axis=0)
+    b = int(np.argmax(typical / (expected[:n_bins] + 10)))
+    if typical[b] > ABSURD * (expected[b] + 10):  # many large variations on one sample multiply
+        raise ComputationError(
+            f"drawn together, the priors give a quarter of the toys over {typical[b]:.0e} events "
+            f"in {fitter.likelihood.model.bin_label(b)}, where {expected[b]:.2g} are expected; "
+            "use the frequentist ensemble"
+        )
+    held = next(iter(test.hypothesis.values)) if len(test.truths) > 1 else None
+    return needed_restarts(fitter, data, test.truths, held)

@@ -1,103 +1,132 @@
-"""Tail probabilities from a tally, with bootstrap replicas for their errors.
+"""Tail probabilities from a tally, with replicas for their errors.
 
-Weighted toys have no binomial errors. Instead the groups of toys are resampled, in the same way
-for every μ, and whatever is derived from the tails is derived again from each replica. Arrays
-here are [hypothesis, replica], and replica 0 is the estimate itself.
+Weighted toys have no binomial errors. Instead each replica adds the tally's channels of noise with
+its own signs, in the same way for every μ, and whatever is derived from the tails is derived again
+from each replica. Arrays here are [hypothesis, replica], and replica 0 is the estimate itself.
 """
 
-from functools import cache, cached_property
+import math
+from functools import cached_property
 
 import numpy as np
 
-from sheltie.inference.statistics import TIE
-from sheltie.inference.toys.tally import GROUPS, Tally
+from sheltie.inference.profile import TIE
+from sheltie.inference.toys.tally import CHANNELS, Tally
 from sheltie.model import Array
+from sheltie.results.tails import ToyTail
 
-REPLICAS = 256
 RESOLVED = 1e-150  # a smaller tail counts as zero: its weights and errors underflow
 CANDIDATES = 48  # how many thresholds near a quantile the replicas choose from
+# Of the replicas at each end, so many count as no farther out than the next. Near a discrete step
+# they would otherwise overstate the chance of its other side. The rest of a Gaussian is this wide.
+OUTLIERS, REMAINING_WIDTH = 2, 0.96
+SHARED_BY = 4  # toys; a value that fewer have is no sign of discrete data
 
-
-@cache
-def resampling() -> Array:
-    """[replica, group]: how often each group is taken."""
-    rng = np.random.default_rng(0)
-    taken = rng.multinomial(GROUPS, np.full(GROUPS, 1 / GROUPS), REPLICAS)
-    return np.vstack([np.ones(GROUPS), taken])
+# [channel, replica]: none for the estimate, then a Hadamard matrix, so that channels never mix.
+SIGNS = np.pad(
+    (-1.0) ** np.bitwise_count(np.arange(1, CHANNELS + 1)[:, None] & np.arange(CHANNELS + 1)),
+    ((0, 0), (1, 0)),
+)
 
 
 def spread(replicas: Array) -> float:
     """The standard error of the estimate that heads `replicas`."""
-    return float(np.std(replicas[1:]))
+    ordered = np.sort(replicas[1:])
+    if len(ordered) <= 2 * OUTLIERS:
+        return math.inf
+    return (
+        float(np.std(np.clip(ordered, ordered[OUTLIERS], ordered[-1 - OUTLIERS]))) / REMAINING_WIDTH
+    )
 
 
-def _resolved(tails: Array) -> Array:
-    return np.where(tails[:, :1] > RESOLVED, np.minimum(tails, 1), 0)
+def binomial_error(p: float, n: int) -> float:
+    """That of the share `p` of `n` plain toys. It is 1/n where none or all are in the tail."""
+    return math.sqrt(max(p * (1 - p), 0)) / math.sqrt(n) if 1e-12 < p < 1 - 1e-12 else 1 / n
+
+
+def _replicas(sums: Array) -> Array:
+    """[weight or noise, ..., channel] as [..., replica]."""
+    return sums[0].sum(axis=-1, keepdims=True) + sums[1] @ SIGNS
 
 
 class Tails:
     """The upper tails of a `Tally`, all inclusive."""
 
     def __init__(self, tally: Tally) -> None:
-        self.tally = tally
-        self._totals = np.einsum("hg,rg->hr", tally.totals, resampling()) + 1e-300
+        self.tally, self._totals = tally, _replicas(tally.totals)
 
     def observed(self) -> Array:
         """P(statistic ≥ observed)."""
-        return _resolved(
-            np.einsum("hg,rg->hr", self.tally.observed_tail, resampling()) / self._totals
-        )
+        return _resolved(self._probability(_replicas(self.tally.observed_tail), self._totals))
+
+    def plain(self, seed: int) -> ToyTail:
+        """The share of the plain toys of one hypothesis that reach the observed value."""
+        n, p = self.tally.n_drawn, float(self.tally.observed_tail[0].sum()) / self.tally.n_drawn
+        return ToyTail(p, binomial_error(p, n), n, self.tally.n_failed, seed)
 
     def at_quantile(self, hypothesis: int, probability: float) -> Array:
         """The tails at the highest value whose tail under `hypothesis` is at least `probability`.
 
         Nothing is interpolated, so with few events the tail can be well above `probability`.
         """
-        tally = self.tally
-        own = tally.weights[hypothesis]
         start = self._threshold(hypothesis, np.array([probability]))
-        by_group = np.bincount(tally.keys[start[0] :] % GROUPS, own[start[0] :], GROUPS)
-        noise = spread(np.einsum("g,rg->r", by_group, resampling()) / self._totals[hypothesis])
+        noise = np.std(self._from(start)[hypothesis, 0])
         nearby = probability + np.linspace(-4, 4, CANDIDATES) * noise
         starts = np.unique(np.append(self._threshold(hypothesis, nearby), start))
-
-        tails = np.einsum("hcg,rg->hrc", self._tails_by_group(starts), resampling())
-        tails /= self._totals[:, :, None]
-        chosen = np.maximum(np.sum(tails[hypothesis] >= probability, axis=1) - 1, 0)
+        tails = self._from(starts)
+        chosen = np.maximum(np.sum(tails[hypothesis] >= probability, axis=0) - 1, 0)
         chosen[0] = np.searchsorted(starts, start[0])
-        return _resolved(tails[:, np.arange(len(chosen)), chosen])
+        return _resolved(tails[:, chosen, np.arange(len(chosen))])
 
     def estimates_at_quantiles(self, hypothesis: int, probabilities: Array) -> Array:
         """`at_quantile` without replicas, as [hypothesis, probability]."""
-        return self._descending_sums[:, -1 - self._threshold(hypothesis, probabilities)]
+        return self._descending[:, -1 - self._threshold(hypothesis, probabilities)]
 
     def largest_step(self, hypothesis: int, tail: float) -> float:
         """The share of `tail` that its lowest value alone holds: large if events are few."""
         start = self._threshold(hypothesis, np.array([tail * (1 - 1e-9)]))[0]
         stop = np.searchsorted(self._values, self._values[start] + 2 * TIE, side="right")
-        step = self.tally.weights[hypothesis, start:stop].sum() / self._totals[hypothesis, 0]
-        return float(step / (tail + 1e-300))
+        weights = self.tally.weights[hypothesis, start:stop]
+        is_shared = weights.sum() ** 2 > SHARED_BY * np.sum(weights**2)
+        return float(is_shared * weights.sum() / self.tally.n_drawn / (tail + 1e-300))
+
+    def _probability(self, tail: Array, total: Array) -> Array:
+        """The mean weight in a small `tail`, and 1 less that of the rest for a large one.
+
+        Dividing by the `total` instead would bring the noise of far toys into a small tail.
+        """
+        n, tail = self.tally.n_drawn, np.clip(tail, 0, np.maximum(total, 0))
+        largeness = tail**2 / (tail**2 + (total - tail) ** 2 + 1e-300)
+        return np.clip(tail / n + largeness * (1 - total / n), 0, 1)
 
     @cached_property
     def _values(self) -> Array:
         return self.tally.values
 
     @cached_property
-    def _descending_sums(self) -> Array:
-        return np.cumsum(self.tally.weights[:, ::-1], axis=1) / self._totals[:, :1]
+    def _descending(self) -> Array:
+        sums = np.cumsum(self.tally.weights[:, ::-1], axis=1)
+        return np.maximum.accumulate(self._probability(sums, sums[:, -1:]), axis=1)
 
     def _threshold(self, hypothesis: int, probabilities: Array) -> Array:
         """The first entry of the shortest tail that holds each probability, ties included."""
         values = self._values
-        from_top = np.searchsorted(self._descending_sums[hypothesis], probabilities)
+        from_top = np.searchsorted(self._descending[hypothesis], probabilities)
         return np.searchsorted(values, values[np.maximum(len(values) - 1 - from_top, 0)] - TIE)
 
-    def _tails_by_group(self, starts: Array) -> Array:
-        """[hypothesis, start, group]: the weight of the entries from each of `starts` on."""
+    def _from(self, starts: Array) -> Array:
+        """[hypothesis, start, replica]: the tails of the entries from each of `starts` on."""
         tally, first = self.tally, starts[0]
         section = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(tally.keys)))
-        cells = section * GROUPS + tally.keys[first:] % GROUPS
-        sums = np.array(
-            [np.bincount(cells, w[first:], len(starts) * GROUPS) for w in tally.weights]
+        cells = section * CHANNELS + tally.keys[first:] % CHANNELS
+        rows = tally.sums[..., first:].reshape(-1, len(cells))
+        sums = np.reshape(
+            [np.bincount(cells, row, len(starts) * CHANNELS) for row in rows],
+            (2, -1, len(starts), CHANNELS),
         )
-        return np.cumsum(sums.reshape(2, len(starts), GROUPS)[:, ::-1], axis=1)[:, ::-1]
+        tails = _replicas(np.cumsum(sums[:, :, ::-1], axis=2)[:, :, ::-1])
+        return self._probability(tails, self._totals[:, None])
+
+
+def _resolved(tails: Array) -> Array:
+    return np.where(tails[:, :1] > RESOLVED, tails, 0)

@@ -5,65 +5,104 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sheltie.inference.statistics import TIE
+from sheltie.inference.profile import TIE
 from sheltie.model import Array
 
-GROUPS = 64  # toys are dealt into this many independent groups, which errors resample
+CHANNELS = 63  # independent sums of noise, from which errors are made
 DROPPED_BITS = 12  # of a float32's 23: values within 0.05% of each other share a level
 FINEST = 0.25  # added to values first, so that levels near zero are no finer than ties
 FINEST_BITS = int(np.float32(FINEST).view(np.uint32))
+INFINITE = 1e30  # stands for the statistic of data that a hypothesis cannot give
+KEPT_DETAILS = 1_000_000  # numbers
+LEAST_KEPT = 200  # toys, however many details each has
 SIGNAL, BACKGROUND = 0, 1
 
 
+class Shares(NamedTuple):
+    """What fitted `toys` stand for under one hypothesis. A toy may come more than once.
+
+    `noise` is a random sign times the standard deviation of the weight, in one of the `channels`.
+    """
+
+    toys: Array
+    weights: Array
+    noise: Array
+    channels: Array
+
+
 class Tally(NamedTuple):
-    """Sums of weights at one μ. The first axis of each array is [SIGNAL, BACKGROUND].
+    """Sums for one test. Hypotheses are [SIGNAL, BACKGROUND], or the only one that there is.
 
     Values are oriented so that large ones are the tail of interest. The tail at the observed
     value is exact; the others are read from the levels.
     """
 
-    keys: Array  # [entry] level × GROUPS + group, rising
-    weights: Array  # [hypothesis, entry]
-    totals: Array  # [hypothesis, group]
-    observed_tail: Array  # [hypothesis, group]
-    n_toys: int
+    keys: Array  # [entry] level × CHANNELS + channel, rising
+    sums: Array  # [weight or noise, hypothesis, entry]
+    totals: Array  # [weight or noise, hypothesis, channel]
+    observed_tail: Array  # the same
+    n_drawn: int
+    n_fitted: int
     n_failed: int
+    details: Array  # [toy, number] of the first toys
 
     @classmethod
     def of(
-        cls, values: Array, weights: Array, groups: Array, observed: float, n_failed: int
+        cls, values: Array, shares: Sequence[Shares], observed: float, *counts: int, details: Array
     ) -> Tally:
-        """Tally toys with the given `values` [toy], `weights` [hypothesis, toy] and `groups`."""
-        in_tail = values >= observed - TIE
-        return cls(
-            *_merged(_levels(values) * GROUPS + groups, weights),
-            totals=np.array([np.bincount(groups, w, GROUPS) for w in weights]),
-            observed_tail=np.array([np.bincount(groups, w * in_tail, GROUPS) for w in weights]),
-            n_toys=len(values),
-            n_failed=n_failed,
+        """Tally the `values` [toy], with the `shares` of each hypothesis."""
+        toys, weights, noise, channels = map(np.concatenate, zip(*shares, strict=True))
+        hypothesis = np.repeat(np.arange(len(shares)), [len(own.toys) for own in shares])
+        values = values[toys]
+
+        def summed(index: Array, n: int, kept: Array | slice = slice(None)) -> Array:
+            cells = (hypothesis * n + index)[kept]
+            sums = [np.bincount(cells, x[kept], len(shares) * n) for x in (weights, noise)]
+            return np.reshape(sums, (2, len(shares), n))
+
+        keys, entry = np.unique(_levels(values) * CHANNELS + channels, return_inverse=True)
+        totals, tail = (
+            summed(channels, CHANNELS),
+            summed(channels, CHANNELS, values >= observed - TIE),
         )
+        return cls._make((keys, summed(entry, len(keys)), totals, tail, *counts, details))
 
     @classmethod
     def sum(cls, tallies: Sequence[Tally]) -> Tally:
-        keys, weights, *additive = zip(*tallies, strict=True)
-        merged = _merged(np.concatenate(keys), np.concatenate(weights, axis=1))
-        return cls._make((*merged, *map(sum, additive)))
+        if len(tallies) == 1:
+            return tallies[0]
+        keys, sums, *additive, details = zip(*tallies, strict=True)
+        distinct, entry = np.unique(np.concatenate(keys), return_inverse=True)
+        merged = [
+            [np.bincount(entry, x, len(distinct)) for x in part]
+            for part in np.concatenate(sums, axis=2)
+        ]
+        most = max(KEPT_DETAILS // max(details[0].shape[1], 1), LEAST_KEPT)
+        return cls._make(
+            (distinct, np.array(merged), *map(sum, additive), np.vstack(details)[:most])
+        )
+
+    @property
+    def weights(self) -> Array:
+        """[hypothesis, entry]"""
+        return self.sums[0]
 
     @property
     def values(self) -> Array:
         """The value of each entry."""
-        levels = self.keys // GROUPS
+        levels = self.keys // CHANNELS
         size = ((np.abs(levels) << DROPPED_BITS) + FINEST_BITS).astype(np.uint32).view(np.float32)
         return np.sign(levels) * (size.astype(float) - FINEST)
 
+    def histogram(self, edges: Array) -> Array:
+        """[hypothesis, bin] The share of each hypothesis's weight between the `edges`."""
+        return np.array(
+            [np.histogram(self.values, edges, weights=w / w.sum())[0] for w in self.weights]
+        )
+
 
 def _levels(values: Array) -> Array:
-    size = (np.where(np.abs(values) < TIE, 0, np.abs(values)) + FINEST).astype(np.float32)
-    bits = size.view(np.uint32).astype(np.int64) - FINEST_BITS
+    size = np.where(np.abs(values) < TIE, 0, np.minimum(np.abs(values), INFINITE)) + FINEST
+    bits = size.astype(np.float32).view(np.uint32).astype(np.int64) - FINEST_BITS
     rounded = (bits + (1 << DROPPED_BITS - 1)) >> DROPPED_BITS
     return np.where(values < 0, -rounded, rounded)
-
-
-def _merged(keys: Array, weights: Array) -> tuple[Array, Array]:
-    distinct, entry = np.unique(keys, return_inverse=True)
-    return distinct, np.array([np.bincount(entry, w, len(distinct)) for w in weights])

@@ -5,46 +5,33 @@ is the likeliest way for it to give a large statistic. The tilt only sets where 
 their weights keep every estimate right, whatever it is.
 """
 
+import math
+from dataclasses import replace
+
 import numpy as np
 
-from sheltie.inference.analysis import Analysis
-from sheltie.inference.ensemble import Source
+from sheltie.inference.ensemble import Draws, Ensemble, Source
 from sheltie.inference.restarts import Restarts
-from sheltie.inference.statistics import Profile
+from sheltie.inference.toys.blocks import Test
+from sheltie.inference.toys.work import BlockWork
 from sheltie.model import Array
 
 FARTHEST = 37.0  # standard deviations; beyond, probabilities underflow
-LARGEST_TILT = 30.0
-RUNGS = np.append(0, np.geomspace(5e-3, 1, 40))
-ADJUSTMENTS = 3
+LARGEST_TILT = 30.0  # of a count's logarithm, which keeps its mean finite
+STEPS = np.append(0, np.geomspace(5e-3, 1, 40))  # of the tilt, as shares of the largest
+ADJUSTMENTS = 3  # of the tilt and the drawn parameters to each other
+AT_ONCE = 8  # typical toys, one standard deviation apart, that are fitted together
 
 
-def signal_slope(analysis: Analysis, profile: Profile, mu: float) -> Array:
-    """The direction in which the statistic finds `profile`'s data set more like a signal.
-
-    It is ∂/∂data of ln L(μ) − ln L(0), at the two fits that the statistic compares.
-    """
-    statistic, likelihood = analysis.statistic, analysis.likelihood
-    if statistic.name == "lep":
-        points = statistic.nominal_points(np.array([0, mu]))
-    else:
-        points = profile.at([0.0, mu]).points
-    without, with_signal = likelihood.expected(points)
-    log_ratio = np.log(np.maximum(with_signal, 1e-12) / np.maximum(without, 1e-12))
-    slope = np.where(likelihood.is_count, log_ratio, (with_signal - without) / likelihood.width**2)
-    slope[analysis.ensemble.n_random :] = 0
-    return slope
-
-
-class Ladder:
+class Tilts:
     """The tilts of the hypothesis at `point` along `slope`, by their distance from it.
 
     The distance is √(2 × Kullback–Leibler divergence): in standard deviations, for a Gaussian.
     """
 
-    def __init__(self, analysis: Analysis, point: Array, slope: Array) -> None:
-        self.analysis, self.point, self.slope = analysis, point, slope
-        self._at_centre = self._rungs(np.zeros(len(analysis.ensemble.priors)), 0.0)
+    def __init__(self, ensemble: Ensemble, point: Array, slope: Array) -> None:
+        self.ensemble, self.point, self.slope = ensemble, point, slope
+        self._at_centre = self._steps(np.zeros(len(ensemble.priors)), 0.0)
 
     def source(self, distance: float) -> Source:
         """The source at `distance`, or as far as the counts allow.
@@ -54,23 +41,24 @@ class Ladder:
         amounts, distances, pull = self._at_centre
         amount = float(np.interp(distance, distances, amounts))
         for _ in range(ADJUSTMENTS if len(pull) else 0):
-            amounts, distances, pull = self._rungs(amount * pull, amount)
+            amounts, distances, pull = self._steps(amount * pull, amount)
             amount = float(np.interp(distance, distances, amounts))
         return Source(self.point, self._tilt(amount), amount * pull)
 
-    def distance_to(self, q: float, mu: float, sign: int) -> float:
-        """How far out typical toys have `sign` × statistic ≥ `sign` × `q`."""
-        analysis, previous = self.analysis, (0.0, -np.inf)
-        path, none_drawn = analysis.hypotheses([0.0, mu]), np.zeros(0, int)
-        farthest = min(FARTHEST, self._at_centre[1][-1])
-        for first in np.arange(0, farthest, 8.0):
-            distances = np.minimum(first + np.arange(8.0), farthest)
-            data = np.array([analysis.ensemble.means(self.source(d)) for d in distances])
-            starts = np.tile(self.point, (len(data), 1))
-            needed = np.ones((len(data), 1), bool)
-            values, _ = analysis.statistic.of_toys(
-                data, starts, self.point, path, needed, none_drawn, Restarts.none()
-            )
+    def distance_to(self, q: float, work: BlockWork, test: Test) -> float:
+        """How far out typical toys have a statistic at least as extreme as `q`."""
+        sign, previous = work.statistic.sign, (0.0, -np.inf)
+        farthest, quick = (
+            min(FARTHEST, self._at_centre[1][-1]),
+            replace(work, restarts=Restarts.none()),
+        )
+        for first in range(0, math.ceil(farthest), AT_ONCE):
+            distances = np.minimum(first + np.arange(AT_ONCE), farthest)
+            sources = [self.source(distance) for distance in distances]
+            data = np.array([self.ensemble.means(source) for source in sources])
+            shifts = np.array([source.shift for source in sources])
+            toys = Draws(data, shifts, self.ensemble.priors.values(shifts))
+            values = quick.values(toys, [test], np.ones((AT_ONCE, 1), bool))[0]
             for distance, value in zip(distances, sign * values[:, 0], strict=True):
                 if value >= sign * q:
                     share = (value - sign * q) / (value - previous[1])
@@ -80,11 +68,11 @@ class Ladder:
 
     def _tilt(self, amount: float) -> Array:
         tilt = amount * self.slope
-        return np.where(self.analysis.likelihood.is_count, np.minimum(tilt, LARGEST_TILT), tilt)
+        return np.where(self.ensemble.likelihood.is_count, np.minimum(tilt, LARGEST_TILT), tilt)
 
-    def _rungs(self, shift: Array, amount: float) -> tuple[Array, Array, Array]:
+    def _steps(self, shift: Array, amount: float) -> tuple[Array, Array, Array]:
         """Amounts t, their distances, and the shift per unit t, near a given shift and amount."""
-        likelihood, ensemble, slope = self.analysis.likelihood, self.analysis.ensemble, self.slope
+        likelihood, ensemble, slope = self.ensemble.likelihood, self.ensemble, self.slope
         point = ensemble.points(self.point, ensemble.priors.values(shift))
         means, is_count = ensemble.asimov(point), likelihood.is_count
         growth = np.expm1(np.minimum(amount * slope, LARGEST_TILT)) / amount if amount else slope
@@ -95,7 +83,7 @@ class Ladder:
         means, slope = means[is_filled], slope[is_filled]
         sigma = np.sqrt(gaussian + np.sum(means * slope**2)) + 1e-30
         most = min(1.5 * FARTHEST / sigma, LARGEST_TILT / (np.abs(slope).max(initial=0) + 1e-30))
-        amounts = RUNGS * most
+        amounts = STEPS * most
         tilts = amounts[:, None] * slope
         divergence = np.einsum("ab,b->a", (tilts - 1) * np.expm1(tilts) + tilts, means)
         distances = np.sqrt(2 * np.maximum(divergence, 0) + amounts**2 * gaussian)
@@ -105,7 +93,7 @@ class Ladder:
 
     def _pull(self, point: Array, shift: Array, per_bin: Array) -> Array:
         """∂(`per_bin` · ν)/∂(the standard normal number behind each drawn parameter)."""
-        likelihood, priors = self.analysis.ensemble.likelihood, self.analysis.ensemble.priors
+        likelihood, priors = self.ensemble.likelihood, self.ensemble.priors
         if not len(priors):
             return shift
         # On the counts ν (1 + ε per_bin), the deviance has the gradient −2ε Jᵀ per_bin.

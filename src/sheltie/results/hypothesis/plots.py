@@ -59,7 +59,7 @@ def draw_distributions(
         axes.text(0.5, 0.7, message, ha="center", transform=axes.transAxes)
     peaks = [peak for peak in peaks if peak > 0] or [1.0]
     axes.set_ylim(max(1e-3 * min(peaks), 1e-7 * max(peaks)), 2 * max(peaks))
-    axes.set(xlabel=SYMBOLS[statistic], ylabel="Probability density", yscale="log")
+    axes.set(xlabel=SYMBOLS.get(statistic, statistic), ylabel="Probability density", yscale="log")
     if methods or observed is not None:
         figure.legend(loc="outside upper center", ncols=2)
     return figure

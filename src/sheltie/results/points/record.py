@@ -136,7 +136,7 @@ def full_table(results: PointResults) -> Table:
     """All numbers, for other programs."""
     variables = results.variables
     pairs = [(source, which) for source in _sources(results) for which in ("observed", *EXPECTED)]
-    counts = ["n_toys", "n_failed", "seed"] if "toys" in results.methods else []
+    counts = ["n_toys", "n_failed", "seed", "n_drawn"] if "toys" in results.methods else []
     verdict = ["verdict"] if len(results.methods) > 1 else []
     rows = [
         [

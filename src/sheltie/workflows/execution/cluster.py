@@ -16,6 +16,7 @@ from functools import partial
 
 lazy from distributed import Client
 
+from sheltie.inference.runners import Work
 from sheltie.model import Model
 from sheltie.results.comparison.record import Comparison
 from sheltie.results.limit.record import Limit
@@ -23,7 +24,7 @@ from sheltie.workflows.execution.dask_tasks import Cluster
 from sheltie.workflows.execution.jobs import Job, Question
 from sheltie.workflows.execution.processes import Finish
 from sheltie.workflows.storage.saved_toys import Saving, Store
-lazy from sheltie.inference.toys.blocks import Block, Experiment
+lazy from sheltie.inference.toys.blocks import Block
 lazy from sheltie.inference.toys.tally import Tally
 
 type Blocks = dict[str, list["Tally"]]
@@ -121,11 +122,11 @@ class _TimeLimited:
 
     seconds: float
 
-    def run(self, experiment: Experiment, blocks: Sequence[Block]) -> Iterator[list[Tally]]:
+    def run(self, work: Work, blocks: Sequence[Block]) -> Iterator[list[Tally]]:
         for block in blocks:
             if self.seconds <= 0:
                 raise _OutOfTime
             start = time.monotonic()
-            tallies = experiment.run(block)
+            tallies = work.run(block)
             self.seconds -= time.monotonic() - start
             yield tallies

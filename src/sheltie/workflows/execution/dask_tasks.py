@@ -16,9 +16,10 @@ from weakref import WeakSet
 from distributed import CancelledError, Client, Future, KilledWorker, WorkerPlugin, get_worker
 
 from sheltie.errors import ComputationError, InputError
+from sheltie.inference.runners import Work
 from sheltie.version import __version__
 from sheltie.workflows.execution.jobs import RunStopped
-lazy from sheltie.inference.toys.blocks import Block, Experiment
+lazy from sheltie.inference.toys.blocks import Block
 lazy from sheltie.inference.toys.tally import Tally
 
 TASKS_PER_THREAD = 3  # in flight, so that no worker waits for the client
@@ -96,7 +97,7 @@ class Cluster:
 
     @contextmanager
     def runner(self) -> Iterator[_BlockTasks]:
-        """A runner that makes tasks of blocks. Workers keep its experiments until the end."""
+        """A runner that makes tasks of blocks. Workers keep its pools until the end."""
         runner = _BlockTasks(self)
         try:
             yield runner
@@ -109,13 +110,13 @@ class Cluster:
 class _BlockTasks:
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
-        self.sent: dict[str, str] = {}  # by its key, an experiment's name on the workers
+        self.sent: dict[str, str] = {}  # by its key, a pool's name on the workers
         self._seconds, self._fits = 0.0, 0  # of the tasks so far
 
-    def run(self, experiment: Experiment, blocks: Sequence[Block]) -> Iterator[list[Tally]]:
+    def run(self, work: Work, blocks: Sequence[Block]) -> Iterator[list[Tally]]:
         cluster, pending = self.cluster, deque[Future]()
         for batch in self._batches(blocks):
-            name = self.sent.get(experiment.key) or self._send(experiment)
+            name = self.sent.get(work.key) or self._send(work)
             pending.append(cluster.submit("blocks", partial(_run_blocks, name, batch)))
             while len(pending) > cluster.most_in_flight:
                 yield from self._collect(pending.popleft())
@@ -136,11 +137,9 @@ class _BlockTasks:
         self._seconds, self._fits = self._seconds + seconds, self._fits + n_fits
         return results
 
-    def _send(self, experiment: Experiment) -> str:
-        name = self.sent[experiment.key] = f"sheltie-{uuid.uuid4().hex}"
-        register = partial(
-            self.cluster.client.register_plugin, _ExperimentPlugin(experiment), name=name
-        )
+    def _send(self, work: Work) -> str:
+        name = self.sent[work.key] = f"sheltie-{uuid.uuid4().hex}"
+        register = partial(self.cluster.client.register_plugin, _WorkPlugin(work), name=name)
         with self.cluster.explaining_errors():
             try:
                 register()
@@ -149,29 +148,29 @@ class _BlockTasks:
         return name
 
 
-class _ExperimentPlugin(WorkerPlugin):
-    """An experiment, which Dask gives once to each worker, also to those that join later.
+class _WorkPlugin(WorkerPlugin):
+    """The work of a pool, which Dask gives once to each worker, also to those that join later.
 
     As the input of tasks it would be dropped between rounds to save memory, and sent again.
     """
 
-    def __init__(self, experiment: Experiment) -> None:
-        self.packed = pickle.dumps(experiment)
+    def __init__(self, work: Work) -> None:
+        self.packed = pickle.dumps(work)
 
     @cached_property
-    def experiment(self) -> Experiment:
+    def work(self) -> Work:
         return pickle.loads(self.packed)
 
 
 def _run_blocks(name: str, blocks: Sequence[Block]) -> tuple[float, int, list[list[Tally]]]:
     plugin, start = get_worker().plugins[name], time.thread_time()
-    assert isinstance(plugin, _ExperimentPlugin)
-    results = [plugin.experiment.run(block) for block in blocks]
+    assert isinstance(plugin, _WorkPlugin)
+    results = [plugin.work.run(block) for block in blocks]
     return time.thread_time() - start, _n_fits(blocks), results
 
 
 def _n_fits(blocks: Sequence[Block]) -> int:
-    return sum(block.n_toys * len(block.path) for block in blocks)
+    return sum(block.n_toys * (1 + len(block.tests)) for block in blocks)
 
 
 def _checked(version: str, task: Callable[[], Any]) -> Any:

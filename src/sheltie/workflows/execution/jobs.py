@@ -8,6 +8,7 @@ from functools import partial
 from sheltie.errors import ComputationError, InputError, NoSignalError
 from sheltie.inference.methods import Asymptotic, Toys
 from sheltie.inference.runners import Runner
+from sheltie.inference.statistics import statistic_kind
 from sheltie.model import Model
 from sheltie.model.point import Point
 from sheltie.results.comparison.record import Comparison
@@ -51,7 +52,7 @@ class Question:
     def _no_limits(self, model: Model) -> Comparison | Limit:
         settings = {
             "poi": model.poi or "μ",
-            "statistic": self.method.statistic or "qtilde",
+            "statistic": statistic_kind(self.method.statistic).name,
             "ensemble": self.method.ensemble,
             "cl": self.cl,
             "quantiles": list(self.quantiles),

@@ -15,11 +15,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from sheltie.inference.runners import Runner
+from sheltie.inference.runners import Runner, Work
 from sheltie.model import Array
 from sheltie.version import __version__
 from sheltie.workflows.storage.access import writing
-lazy from sheltie.inference.toys.blocks import Block, Experiment
+lazy from sheltie.inference.toys.blocks import Block
 lazy from sheltie.inference.toys.tally import Tally
 
 CHECKSUM_LENGTH = 64  # a SHA-256 in hexadecimal digits
@@ -45,16 +45,16 @@ class Saving:
     runner: Runner
     keep: bool = True
 
-    def run(self, experiment: Experiment, blocks: Sequence[Block]) -> Iterator[list[Tally]]:
+    def run(self, work: Work, blocks: Sequence[Block]) -> Iterator[list[Tally]]:
         # Another release may throw or fit the same block differently.
-        prefix = __version__ + experiment.key
+        prefix = __version__ + work.key
         keys = [hashlib.sha256((prefix + block.key).encode()).hexdigest()[:32] for block in blocks]
         missing = {k: block for k, block in zip(keys, blocks, strict=True) if k not in self.store}
-        computed = self.runner.run(experiment, list(missing.values()))
+        computed = self.runner.run(work, list(missing.values()))
         for key, block in zip(keys, blocks, strict=True):
             tallies = None if key in missing else self.store.get(key)
             if tallies is None:
-                tallies = next(computed if key in missing else self.runner.run(experiment, [block]))
+                tallies = next(computed if key in missing else self.runner.run(work, [block]))
                 if self.keep:
                     self.store[key] = tallies
             yield tallies

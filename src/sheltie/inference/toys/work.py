@@ -1,0 +1,133 @@
+"""Running one block: a pure function of the model, the statistic, the seed and the block."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sheltie.blas import one_blas_thread
+from sheltie.engine import Fitter
+from sheltie.inference.ensemble import Draws, Ensemble, Source
+from sheltie.inference.profile import Profile
+from sheltie.inference.restarts import Restarts
+from sheltie.inference.statistics import Statistic
+from sheltie.inference.toys.blocks import Block, Mixture, Test, digest_of
+from sheltie.inference.toys.strata import Strata
+from sheltie.inference.toys.tally import INFINITE, Shares, Tally
+from sheltie.model import Array
+
+MOSTLY_DISTINCT = 0.9  # if a sample of the toys is so, looking for repeats costs more than it saves
+
+
+@dataclass(frozen=True, eq=False)
+class BlockWork:
+    """The part of a pool that never changes, and all that a worker needs of it."""
+
+    statistic: Statistic
+    fitter: Fitter
+    ensemble: Ensemble
+    restarts: Restarts
+    seed: int
+
+    @cached_property
+    def key(self) -> str:
+        """A name that two pools share only if the same block gives the same in both."""
+        model = self.fitter.likelihood.model
+        return digest_of(
+            [model.digest, self.statistic.key, self.ensemble.name, self.restarts, self.seed]
+        )
+
+    def origin(self, test: Test) -> float:
+        """What a tally measures values from."""
+        is_far_from_zero = not self.statistic.is_positive and np.isfinite(test.observed)
+        return test.observed if is_far_from_zero else 0.0
+
+    @one_blas_thread()
+    def run(self, block: Block) -> list[Tally]:
+        """Throw and weigh the block's toys, fit those that stand for the rest, and tally them."""
+        rng = np.random.Generator(np.random.SFC64([self.seed, block.first, block.stream]))
+        toys, shares = (self._weighted if block.mixture.focus else self._plain)(block, rng)
+        needed = np.zeros((len(toys.data), len(shares)), bool)
+        for k, own in enumerate(shares):
+            for share in own:
+                needed[share.toys[share.weights > 0], k] = True
+        rows = np.flatnonzero(needed.any(axis=1))
+        if len(rows) < len(needed):
+            toys = Draws(*(column[rows] for column in toys))
+        values = np.zeros(needed.shape)
+        values[rows], n_failed, details = self.values(toys, block.tests, needed[rows])
+
+        tallies, sign, counts = [], self.statistic.sign, (block.n_drawn, len(rows), n_failed)
+        for k, test in enumerate(block.tests):
+            origin = self.origin(test)
+            oriented, observed = sign * (values[:, k] - origin), sign * (test.observed - origin)
+            oriented[rows[toys.data[:, list(test.impossible)].any(axis=1)]] = INFINITE
+            tallies.append(Tally.of(oriented, shares[k], observed, *counts, details=details))
+        return tallies
+
+    def values(self, toys: Draws, tests: Sequence[Test], needed: Array) -> tuple[Array, int, Array]:
+        """The statistic as [toy, test], the number of toys with a failed fit, and any details."""
+        rows, copy_of = _distinct_rows(toys.data)
+        if isinstance(rows, np.ndarray):
+            needed = np.ones_like(needed[rows])
+        drawn = self.ensemble.priors.indices
+        is_fitted = np.isin(drawn, self.fitter.likelihood.fitted)
+        starts = tests[0].starts._replace(
+            points={key: points for t in tests for key, points in t.starts.points.items()},
+            drawn=drawn[is_fitted],
+            own=toys.values[rows][:, is_fitted],
+        )
+        profile = Profile(self.fitter, toys.data[rows], starts=starts, restarts=self.restarts)
+        values, details = self.statistic.values(
+            profile, [test.hypothesis for test in tests], needed
+        )
+        return values[copy_of], int(profile.failed[copy_of].sum()), details[copy_of]
+
+    def _draw(self, mixture: Mixture, sizes: Array, rng: np.random.Generator) -> Draws:
+        parts = [self.ensemble.draw(s, n, rng) for s, n in zip(mixture.sources, sizes, strict=True)]
+        return Draws(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _plain(self, block: Block, rng: np.random.Generator) -> tuple[Draws, list[list[Shares]]]:
+        """The toys, and their shares as [test][hypothesis]."""
+        n_sources = len(block.mixture.sources)
+        n = block.n_drawn // n_sources
+        toys, shares = self._draw(block.mixture, np.full(n_sources, n), rng), []
+        for k in range(n_sources):
+            own = Strata.single(n, rng).shares(np.full(n, float(n_sources)))
+            shares.append(own._replace(toys=own.toys + k * n))
+        return toys, [shares] * len(block.tests)
+
+    def _weighted(self, block: Block, rng: np.random.Generator) -> tuple[Draws, list[list[Shares]]]:
+        """The same, with the weights p(toy | truth) / p(toy | mixture)."""
+        sources, counts, focus, centres = block.mixture
+        chances = np.array(counts) / sum(counts)
+        toys = self._draw(block.mixture, rng.multinomial(block.n_drawn, chances), rng)
+        truths = {t.tobytes(): t for t in np.vstack([centres, *(t.truths for t in block.tests)])}
+        densities = self.ensemble.log_densities([*sources, *map(Source, truths.values())], toys)
+        densities -= densities[: len(sources)].max(axis=0)
+        densities = np.exp(np.clip(densities, -700, 300))
+        ratios = densities[len(sources) :] / (chances @ densities[: len(sources)])
+        weights = dict(zip(truths, ratios, strict=True))
+
+        if focus and block.n_toys < block.n_drawn:
+            *signals, background = (weights[centre.tobytes()] for centre in centres)
+            both = np.array([np.sum(signals, axis=0), background])
+            strata = Strata.focused(focus, toys.data, both, block.n_toys, rng)
+        else:
+            strata = Strata.single(block.n_drawn, rng)
+        wanted = {t.tobytes() for test in block.tests for t in test.truths}
+        shares = {key: strata.shares(weights[key]) for key in wanted}
+        return toys, [[shares[t.tobytes()] for t in test.truths] for test in block.tests]
+
+
+def _distinct_rows(data: Array) -> tuple[Array | slice, Array | slice]:
+    """With few events many toys are the same: the first of each kind, and each toy's kind."""
+    sample = data[:256, :: 1 + data.shape[1] // 64]
+    fingerprints = sample @ np.sqrt(np.arange(sample.shape[1]) + np.pi)
+    if len(np.unique(fingerprints)) <= MOSTLY_DISTINCT * len(fingerprints):
+        rows = np.ascontiguousarray(data).view(f"V{data.shape[1] * data.itemsize}").ravel()
+        _, firsts, kinds = np.unique(rows, return_index=True, return_inverse=True)
+        if len(firsts) <= len(data) / 2:
+            return firsts, kinds
+    return slice(None), slice(None)
