@@ -14,7 +14,7 @@ from sheltie.engine import Fits, Fitter
 from sheltie.engine.minimiser.restarts import USUAL_STARTS, draws, varied_nuisances
 from sheltie.model import Array
 
-PILOT_TOYS = 64
+PILOT_TOYS, FULLY_RESTARTED = 256, 64
 CLEARLY_LOWER = 0.02  # a gain in deviance that tells two minima apart
 # The root mean square error that missed minima may leave in a statistic. It moves a tail of 5% by
 # about 1%, and a limit by a quarter of that.
@@ -36,9 +36,10 @@ class Restarts(NamedTuple):
     def none(cls) -> Restarts:
         return cls(np.zeros(0, int), np.zeros((2, 0)), np.zeros((0, 0)))
 
-    def fit(self, fitter: Fitter, data: Array, starts: Array, options: Mapping[str, Any]) -> Fits:
-        """`Fitter.fit` with these `options`, and the lowest minimum from all starts."""
-        fits = fitter.fit(data, starts, **options)
+    def improve(
+        self, fits: Fits, fitter: Fitter, data: Array, starts: Array, options: Mapping[str, Any]
+    ) -> Fits:
+        """`fits`, which `Fitter.fit` gave with these arguments, lowered by the further starts."""
         further = [starts + offset for offset in self.offsets]
         for other in [self.flip(fits.points), *further] if len(self.flipped) else further:
             if (held := options["held"]) is not None:
@@ -54,7 +55,24 @@ class Restarts(NamedTuple):
 
 
 def needed_restarts(fitter: Fitter, data: Array, points: Array, held: int | None) -> Restarts:
-    """The fewest restarts that give the pilot `data` the right fits from one or two `points`."""
+    """The fewest restarts that give pilot toys the right fits from one or two `points`.
+
+    A few of the `data` get all restarts. If that finds rivals, the others tell whether they matter.
+    """
+    restarts = _restarts_of_few(fitter, data[:FULLY_RESTARTED], points, held)
+    if not len(restarts.flipped):
+        return restarts
+    data, deviance = data[FULLY_RESTARTED:], []
+    for point in points:
+        options = {"rows": np.arange(len(data)), "held": held, "around": point}
+        plain = fitter.fit(data, point, **options)
+        deviance.append(
+            [plain.deviance.copy(), restarts.improve(plain, fitter, data, point, options).deviance]
+        )
+    return restarts if _error(np.array(deviance), [0]) > HARMLESS else Restarts.none()
+
+
+def _restarts_of_few(fitter: Fitter, data: Array, points: Array, held: int | None) -> Restarts:
     offsets = draws(fitter, *USUAL_STARTS)
     if not len(offsets):
         return Restarts.none()
@@ -82,7 +100,7 @@ def needed_restarts(fitter: Fitter, data: Array, points: Array, held: int | None
     ]
     deviance = np.concatenate([deviance, flipped], axis=1)[..., is_usable]
     chosen = [0, len(centres)]
-    while _error(deviance, chosen) > HARMLESS:
+    while _error(deviance, chosen) > 2 * HARMLESS:
         unused = sorted(set(range(len(centres))) - set(chosen))
         chosen.append(min(unused, key=lambda start: _error(deviance, [*chosen, start])))
     return flips._replace(offsets=offsets[np.array(chosen[2:], int) - 1])

@@ -15,6 +15,7 @@ from sheltie.engine.likelihood import SOFTNESS, Likelihood, as_rows
 from sheltie.engine.minimiser.minimise import Batch, Stage, minimise
 from sheltie.engine.minimiser.strategy import (
     FINE_TOLERANCE,
+    ROUGH_TOLERANCE,
     TOLERANCE,
     careful_attempts,
     first_stage,
@@ -105,45 +106,48 @@ class Fitter:
             precise: Aim for `FINE_TOLERANCE`.
             optional: For each fit, whether to give it up if it proves hard.
         """
+        batch = self._batch(data, starts, rows, held)
+        if around is None and len(batch.points) and self._metric_cost > 20 * self.gradient_cost:
+            around = self.likelihood.nominal
+        shared = None if around is None else self._shared_metric(around, held)
+        fits = self._descend(batch, shared, precise, np.broadcast_to(optional, len(batch.points)))
+        for parameter, value in self._flat_sides:
+            which = np.flatnonzero(batch.held != self.likelihood.position[parameter])
+            again = Batch(batch.data, *(column[which] for column in batch[1:]))
+            again.points[:, parameter] = value
+            fits.keep_lower(which, self._descend(again, None, precise, fits.converged[which]))
+        return fits
+
+    def estimate(
+        self, data: Array, starts: Array, *, rows: Array, held: int | Array | None, around: Array
+    ) -> Fits:
+        """A few quick steps of `fit`, which only tell roughly where it would end."""
+        batch = self._batch(data, starts, rows, held)
+        stage = first_stage(ROUGH_TOLERANCE, self._metric_cost / self.gradient_cost)
+        self._run(batch, np.arange(len(rows)), [stage], self._shared_metric(around, held))
+        still_to_fall = np.minimum(np.nan_to_num(batch.decrement, posinf=0), ROUGH_TOLERANCE) / 2
+        return Fits(batch.points, batch.deviance - still_to_fall, np.ones(len(rows), bool))
+
+    def _batch(
+        self, data: Array, starts: Array, rows: Array | None, held: int | Array | None
+    ) -> Batch:
         data = as_rows(data, len(self.likelihood.observed))
         starts = as_rows(starts, len(self.likelihood.nominal))
         rows = np.arange(len(data))[slice(None) if rows is None else rows]
         (n_fits,) = np.broadcast_shapes(len(rows), len(starts))
-        data_set = np.resize(rows, n_fits)
-        each_held = np.full(n_fits, -1 if held is None else held)
         points = np.empty((n_fits, starts.shape[1]))
         points[:] = starts
-        if around is None and n_fits and self._metric_cost > 20 * self.gradient_cost:
-            around = self.likelihood.nominal
-        shared = None if around is None else self._shared_metric(around, held)
+        place = np.append(self.likelihood.position, -1)[
+            np.full(n_fits, -1 if held is None else held)
+        ]
+        return Batch(
+            data, np.resize(rows, n_fits), place, points, np.empty(n_fits), np.empty(n_fits)
+        )
 
-        optional = np.broadcast_to(optional, n_fits)
-        fits = self._descend(data, data_set, each_held, points, shared, precise, optional)
-        for parameter, value in self._flat_sides:
-            which = np.flatnonzero(each_held != parameter)
-            points = fits.points[which]
-            points[:, parameter] = value
-            same = (data, data_set[which], each_held[which])
-            fits.keep_lower(
-                which, self._descend(*same, points, None, precise, fits.converged[which])
-            )
-        return fits
-
-    def _descend(
-        self,
-        data: Array,
-        data_set: Array,
-        held: Array,
-        points: Array,
-        shared: Metric | None,
-        precise: bool,
-        optional: Array,
-    ) -> Fits:
-        n_fits = len(points)
-        position = np.append(self.likelihood.position, -1)
-        batch = Batch(data, data_set, position[held], points, np.empty(n_fits), np.empty(n_fits))
+    def _descend(self, batch: Batch, shared: Metric | None, precise: bool, optional: Array) -> Fits:
+        points = batch.points
         tolerance = FINE_TOLERANCE if precise else TOLERANCE
-        unfinished = np.arange(n_fits)
+        unfinished = np.arange(len(points))
         if shared is not None:
             stage = first_stage(tolerance, self._metric_cost / self.gradient_cost)
             unfinished = self._run(batch, unfinished, [stage], shared)
@@ -158,7 +162,8 @@ class Fitter:
                 break
         if len(unfinished) <= MOST_FOR_IMINUIT:
             for fit in unfinished:
-                points[fit] = self._ask_iminuit(data[data_set[fit]], points[fit], held[fit])
+                held = int(self.tables.model_index[batch.held[fit]]) if batch.held[fit] >= 0 else -1
+                points[fit] = self._ask_iminuit(batch.data[batch.data_set[fit]], points[fit], held)
             self._run(batch, unfinished, [Stage(True, 2, 60, tolerance, SOFTNESS)])
         return Fits(points, batch.deviance, batch.decrement <= TOLERANCE)
 

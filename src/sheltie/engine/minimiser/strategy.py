@@ -11,6 +11,7 @@ from sheltie.engine.tables.layout import Tables
 
 TOLERANCE = 1e-6  # a fit has converged when g·H⁻¹g is below this
 FINE_TOLERANCE = 1e-13  # what precise fits aim for
+ROUGH_TOLERANCE = 0.2  # enough to rank toys by their statistic
 FAR_SIDE = 4.0  # where a fit is restarted on the flat side of Collie's morph
 
 

@@ -161,7 +161,8 @@ def growth(error: float, worst: float, usual: float) -> float:
 def _pilot(fitter: Fitter, ensemble: Ensemble, test: Test) -> Restarts:
     """The restarts that toys need, from a few toys that are always the same."""
     rng, n = np.random.default_rng(0), PILOT_TOYS // len(test.truths)
-    data = np.vstack([ensemble.draw(Source(truth), n, rng).data for truth in test.truths])
+    data = np.stack([ensemble.draw(Source(truth), n, rng).data for truth in test.truths], axis=1)
+    data = data.reshape(-1, data.shape[-1])
     n_bins, expected = fitter.likelihood.n_bins, ensemble.asimov(test.truths).max(axis=0)
     typical = np.quantile(data[:, :n_bins], 0.75, axis=0)
     b = int(np.argmax(typical / (expected[:n_bins] + 10)))
