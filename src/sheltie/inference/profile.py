@@ -1,7 +1,7 @@
 """The fits of data sets under hypotheses. Data, Asimov sets and toys all go through here."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from sheltie.inference.hypothesis import Hypothesis, Values
 from sheltie.inference.restarts import Restarts
 from sheltie.lists import listed
 from sheltie.model import Array
+
+# Rough fits only rank toys, and precise ones are for data, or where parameters matter.
+type Effort = Literal["rough", "usual", "precise"]
 
 TIE = 1e-4  # values of a statistic that are this close count as equal; fits are 100 times finer
 NEARLY_AS_LOW = 1.0  # in deviance; a second minimum within this of the lowest is remembered
@@ -52,12 +55,12 @@ class Profile:
         *,
         starts: Starts | None = None,
         restarts: Restarts | None = None,
-        precise: bool | None = None,
+        effort: Effort = "usual",
     ) -> None:
         self.fitter, self.data, self.label, self.restarts = fitter, data, label, restarts
         self.starts = starts or Starts(fitter.likelihood.nominal)
         self.is_batch = data.ndim == 2
-        self.precise = not self.is_batch if precise is None else precise
+        self.effort = effort if self.is_batch else "precise"
         self.failed = np.zeros(len(np.atleast_2d(data)), bool)
         self.known: dict[Hypothesis, Fits] = {}
         self.second_minima: dict[Hypothesis, Array] = {}
@@ -67,7 +70,9 @@ class Profile:
 
     def with_fitter(self, fitter: Fitter) -> Profile:
         """The same batch and starts under another likelihood. Its failures count as this one's."""
-        other = Profile(fitter, self.data, starts=self.starts, restarts=self.restarts, precise=True)
+        other = Profile(
+            fitter, self.data, starts=self.starts, restarts=self.restarts, effort="precise"
+        )
         other.failed = self.failed
         return other
 
@@ -122,25 +127,29 @@ class Profile:
         choice = np.zeros(len(rows), int)
         if len(candidates) > 1:
             choice = np.argmin([self._unfitted(c, rows).deviance for c in candidates], axis=0)
-        restarts, drawn, parts = self.restarts or Restarts.none(), self.starts.drawn, []
+        drawn, parts = self.starts.drawn, []
         for k, point in enumerate(candidates):
             own, starts = rows[choice == k], point
             if len(drawn):
                 starts = np.tile(point, (len(own), 1))
                 starts[:, drawn] = self.starts.own[own]
-            options: dict[str, Any] = {
-                "rows": own,
-                "held": held,
-                "around": point,
-                "precise": self.precise,
-            }
-            parts.append(restarts.fit(fitter, self.data, hypothesis.imposed_on(starts), options))
+                starts = hypothesis.imposed_on(starts)
+            parts.append(
+                self._descend(fitter, starts, {"rows": own, "held": held, "around": point})
+            )
         fits = parts[0]
         if len(parts) > 1:
             fits = Fits.joined(parts).select(np.argsort(np.argsort(choice, stable=True)))
         self.failed[rows] |= ~fits.converged
         self._improve_on(hypothesis, rows, fits)
         return fits
+
+    def _descend(self, fitter: Fitter, starts: Array, options: dict[str, Any]) -> Fits:
+        if self.effort == "rough":
+            return fitter.estimate(self.data, starts, **options)
+        options["precise"] = self.effort == "precise"
+        fits = fitter.fit(self.data, starts, **options)
+        return (self.restarts or Restarts.none()).improve(fits, fitter, self.data, starts, options)
 
     def _fitter_for(self, hypotheses: Sequence[Hypothesis]) -> tuple[Fitter, Array | int | None]:
         """A fitter within the bounds of `hypotheses`, and the parameter that each of them holds."""
@@ -163,12 +172,12 @@ class Profile:
         for outer, known in self.known.items():
             if len(outer.values) < len(inner.values) and outer.contains(inner):
                 beaten = fits.deviance < known.deviance[rows] - (TIE if self.is_batch else 0)
-                if beaten.any():
+                if beaten.any() and self.effort != "rough":
                     fitter, held = self._fitter_for([outer])
                     options: dict[str, Any] = {
                         "rows": rows[beaten],
                         "held": held,
-                        "precise": self.precise,
+                        "precise": self.effort == "precise",
                     }
                     known.keep_lower(
                         rows[beaten], fitter.fit(self.data, fits.points[beaten], **options)
