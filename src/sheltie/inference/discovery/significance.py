@@ -40,7 +40,7 @@ def significance(
     of them, until p has the precision of `method`, unless that fixes `n_toys`.
 
     >>> round(significance(model, Asymptotic()).z, 2)
-    0
+    0.63
     """
     check_between("mu", mu, 0, math.inf)
     analysis, statistic, settings = prepared(model, method, is_discovery=True)

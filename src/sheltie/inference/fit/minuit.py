@@ -16,7 +16,7 @@ def minuit(model: Model) -> Minuit:
     other values; their constraints are not part of the deviance.
 
     >>> round(minuit(model).migrad().values["mu"], 2)
-    0
+    0.31
     """
     fitter = free_fitter(model, keep_fixed=True)
     if not model.parameters:

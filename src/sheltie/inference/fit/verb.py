@@ -71,7 +71,7 @@ def fit(
 
     >>> result = fit(model, Toys(seed=1), intervals="*")
     >>> round(result["mu"].value, 2), result.impacts[0].name
-    0
+    (0.31, 'jes')
     """
     require_model(model)
     toys = _checked_toys(method)

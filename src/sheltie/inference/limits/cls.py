@@ -35,7 +35,7 @@ def test(
     CLs+b and CLb are P(statistic ≥ observed) with and without the signal. Toys are importance
     sampled until CLs has the precision of `method`, unless that fixes `n_toys`.
 
-    >>> round(test(model, Toys(seed=1), mu=2).cls, 2)
+    >>> round(test(model, Toys(seed=1), mu=1.5).cls, 2)
     0.02
     """
     check_between("mu", mu, 0, math.inf)

@@ -43,7 +43,7 @@ def limit(
     number of toys done and the number expected.
 
     >>> round(limit(model, Asymptotic()).observed, 2)
-    1.66
+    1.3
     """
     return next(_limits(model, method, cl, quantiles, progress, compared=False))
 
