@@ -3,11 +3,15 @@
 import argparse
 import importlib
 import json
+import logging
+from pathlib import Path
 
-SECTIONS = ["toys", "limits", "commands", "features", "scale", "start", "scans"]
+from . import peers, timing
+
+SECTIONS = ["toys", "answers", "limits", "commands", "features", "scale", "start", "scans"]
 
 
-def main() -> None:
+def parse(words: list[str] | None = None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m studies.benchmark", description=__doc__)
     parser.add_argument(
         "models",
@@ -18,11 +22,62 @@ def main() -> None:
     parser.add_argument("--only", action="append", choices=SECTIONS, help="run just this section")
     parser.add_argument("--seed", type=int, default=1, help="for the generated models")
     parser.add_argument("--json", type=argparse.FileType("w"), help="also write JSON lines here")
-    arguments = parser.parse_args()
+    parser.add_argument(
+        "--no-generated", action="store_true", help="compare on the given models alone"
+    )
+    parser.add_argument(
+        "--environments",
+        type=Path,
+        metavar="FOLDER",
+        help=f"holds the other tools' environments: any of {', '.join(peers.ENVIRONMENTS)}; "
+        "without it they are looked for in this one",
+    )
+    parser.add_argument(
+        "--rival", action="append", choices=peers.RIVALS, help="time just this other tool"
+    )
+    parser.add_argument(
+        "--budget",
+        type=float,
+        default=2.0,
+        metavar="SECONDS",
+        help="CPU time for each rate of toys and each mean over seeds (default 2)",
+    )
+    parser.add_argument(
+        "--patience",
+        type=int,
+        default=60,
+        metavar="SECONDS",
+        help="CPU time that a tuned rival gets to compile and to fit the data (default 60); "
+        "the others get a sixth",
+    )
+    parser.add_argument("--avx2", action="store_true", help="also time toys without AVX-512")
+    parser.add_argument(
+        "--baseline",
+        type=Path,
+        metavar="PYTHON",
+        help="that of another installation of sheltie, to compare the answers' times with",
+    )
+    arguments = parser.parse_args(words)
+    if arguments.environments and not arguments.environments.is_dir():
+        parser.error(f"{arguments.environments} is not a folder")
+    if arguments.baseline and not arguments.baseline.is_file():
+        parser.error(f"{arguments.baseline} is not a file")
+    if arguments.no_generated and not arguments.models:
+        parser.error("--no-generated needs a model")
+    if arguments.budget <= 0 or arguments.patience <= 0:
+        parser.error("--budget and --patience must be positive")
+    return arguments
+
+
+def main() -> None:
+    arguments = parse()
+    # The other tools are given the floors that `to_workspace` would warn of.
+    logging.getLogger("sheltie").setLevel(logging.ERROR)
+    print(f"processor: {timing.processor()}")
     for section in arguments.only or SECTIONS:
         print(f"\n{section}", flush=True)
         module = importlib.import_module(f".{section}", __package__)
-        for row in module.rows(arguments.models, arguments.seed):
+        for row in module.rows(arguments):
             cells = (
                 f"{k}: {v:.3g}" if isinstance(v, float) else f"{k}: {v}" for k, v in row.items()
             )

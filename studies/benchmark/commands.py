@@ -14,10 +14,10 @@ LEAD = 12  # pyhf's limit is stopped after this many times sheltie's time
 BIN = Path(sys.executable).parent
 
 
-def rows(given, seed):
-    description = given[0] if given else str(SEARCH)
-    path, options = models.parse(description)
-    source = [path, *(f"--{key}={value}" for key, value in options.items())]
+def rows(options):
+    description, seed = options.models[0] if options.models else str(SEARCH), options.seed
+    path, keywords = models.parse(description)
+    source = [path, *(f"--{key}={value}" for key, value in keywords.items())]
     model, toys = models.load(description), sheltie.Toys(seed=seed)
     dropped = model.channels[-1].name
     luminosities = {"luminosity": [0.5, 1, 2]}
@@ -48,12 +48,13 @@ def rows(given, seed):
         whole = timing.run([BIN / "sheltie", command, *arguments], repeats=2)
         yield {"command": command, "command line": whole.wall, "API": timing.timed(call)[0]}
 
+    if not (pyhf := peers.find(options, peers.RIVALS["pyhf"])):
+        return
     limit = sheltie.limit(model, sheltie.Asymptotic())
-    workspace = peers.workspace_for(model, limit)
-    reference = [*limit.expected, limit.observed]
     own = timing.run([BIN / "sheltie", "limit", *seeded], repeats=3).wall
-    theirs = timing.on_one_core(LEAD * own, peers.limit_seconds, "pyhf NumPy", workspace, reference)
-    yield _beside("limit with toys, against pyhf's upper_limit", own, theirs)
+    if problem := peers.problem_for(model, limit):
+        theirs = pyhf.limit_seconds(LEAD * own, problem, limit)
+        yield _beside("limit with toys, against pyhf's upper_limit", own, theirs)
 
     with tempfile.TemporaryDirectory() as folder:
         small = Path(folder) / "small.json"
@@ -63,7 +64,7 @@ def rows(given, seed):
             (["limit", small, "--method=asymptotic"], ["cls", small]),
         ):
             own = timing.run([BIN / "sheltie", *own_words], repeats=7).wall
-            theirs = timing.run([BIN / "pyhf", *their_words], repeats=7).wall
+            theirs = timing.run([pyhf.python.with_name("pyhf"), *their_words], repeats=7).wall
             yield _beside(f"sheltie {own_words[0]}, against pyhf {their_words[0]}", own, theirs)
 
 

@@ -1,7 +1,6 @@
 """CPU-seconds for toy limits, five sigma, Collie's settings, impacts and loading."""
 
 import functools
-import importlib.util
 
 from scipy.optimize import brentq
 
@@ -13,7 +12,8 @@ from .scans import SEARCH
 LEAD = 200  # cabinetry's ranking is stopped after this many times sheltie's time
 
 
-def rows(given, seed):
+def rows(options):
+    given, seed = options.models, options.seed
     first = given[0] if given else str(SEARCH)
     model, name = models.load(first), models.name_of(first)
     toys = sheltie.Toys(seed=seed, workers=1)
@@ -32,23 +32,21 @@ def rows(given, seed):
         yield {"work": work, "toys": call().n_toys, "sheltie": timing.cpu_seconds(call, 3)}
 
     loaded = {description: models.load(description) for description in given or [first]}
-    workspaces = {
-        description: peers.workspace_for(model, sheltie.limit(model, sheltie.Asymptotic()))
+    problems = {
+        description: peers.problem_for(model, sheltie.limit(model, sheltie.Asymptotic()))
         for description, model in loaded.items()
     }
-    for description in (d for d in loaded if workspaces[d]):
+    pyhf = peers.find(options, peers.RIVALS["pyhf"])
+    for description in (d for d in loaded if problems[d]):
         own = timing.cpu_seconds(functools.partial(models.load, description))
-        theirs = timing.on_one_core(60, peers.loading_seconds, workspaces[description])
+        theirs = pyhf.run("loading", 60, problems[description]) if pyhf else "not installed"
         yield {"work": f"{models.name_of(description)}: loading", "sheltie": own, "pyhf": theirs}
 
-    largest = max((d for d in loaded if workspaces[d]), key=lambda d: len(loaded[d].parameters))
+    largest = max((d for d in loaded if problems[d]), key=lambda d: len(loaded[d].parameters))
     own = timing.cpu_seconds(lambda: sheltie.fit(loaded[largest]), 3)
     row = {"work": f"{models.name_of(largest)}: fit with all impacts", "sheltie": own}
-    if importlib.util.find_spec("cabinetry"):
-        row["patience"] = patience = LEAD * own
-        for backend in ("numpy", "jax"):
-            seconds = timing.on_one_core(
-                patience, peers.ranking_seconds, workspaces[largest], backend
-            )
-            row[f"cabinetry on {backend}"] = seconds
+    for tool in peers.CABINETRY:
+        if cabinetry := peers.find(options, tool):
+            row["patience"] = patience = LEAD * own
+            row[tool.name] = cabinetry.run("ranking", patience, problems[largest])
     yield row

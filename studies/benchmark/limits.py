@@ -10,17 +10,15 @@ PATIENCE = 20  # CPU-seconds; a peer is stopped after this, or after `LEAD` time
 LEAD = 60
 
 
-def rows(given, seed):
-    for name, model in models.with_given(given, seed):
+def rows(options):
+    rivals = [rival for rival in peers.installed(options) if rival.is_untuned]
+    for name, model in models.chosen(options):
         asymptotic = functools.partial(sheltie.limit, model, sheltie.Asymptotic())
         limit, own = asymptotic(), timing.cpu_seconds(asymptotic)
-        if not (workspace := peers.workspace_for(model, limit)):
+        if not (problem := peers.problem_for(model, limit)):
             continue
-        patience, reference = max(PATIENCE, LEAD * own), [*limit.expected, limit.observed]
-        times = {
-            peer: timing.on_one_core(patience, peers.limit_seconds, peer, workspace, reference)
-            for peer in peers.installed()
-        }
+        patience = max(PATIENCE, LEAD * own)
+        times = {rival.name: rival.limit_seconds(patience, problem, limit) for rival in rivals}
         right = [seconds for seconds in times.values() if isinstance(seconds, float)]
         row = {"model": name, "sheltie": own, **times}
         if right:

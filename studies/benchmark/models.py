@@ -1,5 +1,6 @@
 """Models of several shapes, generated from a seed or read from the user's files."""
 
+import argparse
 from pathlib import Path
 
 import numpy as np
@@ -86,17 +87,29 @@ def parse(description: str) -> tuple[str, dict[str, str]]:
     return path, dict(option.split("=", 1) for option in options)
 
 
+def absolute(description: str) -> str:
+    """`description` for a process in any folder."""
+    path, options = parse(description)
+    if "patch" in options:
+        options["patch"] = str(Path(options["patch"]).absolute())
+    return ",".join([str(Path(path).absolute()), *map("=".join, options.items())])
+
+
 def name_of(description: str) -> str:
     return Path(parse(description)[0]).resolve().parent.name
 
 
-def with_given(given: list[str], seed: int) -> list[tuple[str, Model]]:
-    """The named models on which all tools are timed: the generated ones, then those `given`."""
-    generated = {
+def chosen(options: argparse.Namespace) -> list[tuple[str, Model]]:
+    """The named models on which all tools are timed: the generated ones, then those given."""
+    given = [(name_of(description), load(description)) for description in options.models]
+    return given if options.no_generated else [*generated(options.seed).items(), *given]
+
+
+def generated(seed: int) -> dict[str, Model]:
+    return {
         "2 bins": two_bins(),
         "1500 bins": spectrum(1500),
         "200 bins, a nuisance each": spectrum(200, template_statistics=True),
         "generated, few events": search(seed, 4, 3, 60, events=8),
         "generated, many events": search(seed, 5, 10, 100, events=2000),
     }
-    return [*generated.items(), *((name_of(d), load(d)) for d in given)]

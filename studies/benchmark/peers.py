@@ -1,11 +1,16 @@
-"""The other tools, each timed through its documented interface with its default settings."""
+"""The other tools from outside: where they are installed, and running one as a subprocess."""
 
-import contextlib
-import importlib.util
+import argparse
 import json
-import logging
-import warnings
-from typing import Any
+import math
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,114 +18,113 @@ import sheltie
 
 from . import timing
 
+ROOT = Path(__file__).parents[2]
 
-def workspace_for(model: sheltie.Model, limit: sheltie.Limit) -> dict[str, Any] | None:
+
+class Problem(NamedTuple):
+    workspace: dict[str, Any]
+    floored: bool  # whether pyhf needs `clip_sample_data=0`
+
+
+def problem_for(model: sheltie.Model, limit: sheltie.Limit) -> Problem | None:
     """`model` as a workspace in which μ runs from zero to well beyond `limit`, if it can be one."""
-    largest_mu = max(*limit.expected, limit.observed)
+    largest_mu = max(mu for mu in (*limit.expected, limit.observed) if mu is not None)
     declared = model.parameters[model.index(model.poi)].bounds[1]
-    bounds = (0.0, max(declared, 2 * largest_mu))
+    bounds = (0.0, max(declared if math.isfinite(declared) else 10.0, 2 * largest_mu))
     try:
-        return sheltie.to_workspace(
+        workspace = sheltie.to_workspace(
             model.with_settings([sheltie.Setting(model.poi, bounds=bounds)])
         )
     except sheltie.InputError:
         return None
+    samples = [sample for channel in workspace["channels"] for sample in channel["samples"]]
+    # pyhf's floor would also cut negative nominal yields.
+    is_positive = all(min(sample["data"]) >= 0 for sample in samples)
+    return Problem(workspace, is_positive and model.digest != model.with_floor("total").digest)
 
 
-class Pyhf:
-    package = "pyhf"
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    environment: str
+    packages: tuple[str, ...]
+    code: str  # its module and class under `rivals`
+    is_untuned: bool = False  # it runs as it comes: it compiles little, and can also set limits
+    python: Path = Path(sys.executable)
 
-    def __init__(self, workspace: dict[str, Any], backend: str = "numpy") -> None:
-        import pyhf
+    def run(self, work: str, patience: float, problem: Problem, **options: object) -> Any:
+        """The result of `work`, or "fails", or "slow" after `patience` CPU-seconds."""
+        job = problem._asdict() | {"tool": self.code, "work": work, "options": options}
+        job["patience"] = math.ceil(patience + timing.START_UP)
+        return run_job(self.python, f"{__package__}.rivals", job, self.name)
 
-        logging.getLogger("pyhf").setLevel(logging.CRITICAL)
-        warnings.filterwarnings("ignore", module="pyhf|scipy|jax")
-        pyhf.set_backend(backend)
-        np.random.seed(1)  # noqa: NPY002 (pyhf draws its toys from the global stream)
-        self.pyhf, parsed = pyhf, pyhf.Workspace(workspace)
-        self.model = parsed.model()
-        self.data = parsed.data(self.model)
-        self._points: dict[float, Any] = {}
-
-    def toys(self, mu: float, n: int) -> None:
-        """What its ToyCalculator does for `n` toys of each hypothesis, past any failed fit."""
-        infer, config = self.pyhf.infer, self.model.config
-        settings = (config.suggested_init(), config.suggested_bounds(), config.suggested_fixed())
-        for true_mu in (mu, 0.0):
-            if true_mu not in self._points:
-                self._points[true_mu] = infer.mle.fixed_poi_fit(true_mu, self.data, self.model)
-            for toy in self.model.make_pdf(self._points[true_mu]).sample((n,)):
-                with contextlib.suppress(self.pyhf.exceptions.FailedMinimization):
-                    infer.test_statistics.qmu_tilde(mu, toy, self.model, *settings)
-
-    def warm_up(self, mu: float) -> None:
-        self.toys(mu, 1)
-
-    def limits(self, lowest_mu: float) -> list[float]:
-        upper_limit = self.pyhf.infer.intervals.upper_limits.upper_limit
-        observed, expected = upper_limit(self.data, self.model)
-        return [*map(float, expected), float(observed)]
+    def limit_seconds(self, patience: float, problem: Problem, limit: sheltie.Limit) -> float | str:
+        """The CPU time of the six asymptotic limits, or "wrong" unless all are within 1%."""
+        reference = [*limit.expected, limit.observed]
+        found = self.run("limits", patience, problem, lowest_mu=reference[0])
+        if isinstance(found, str):
+            return found
+        return found["seconds"] if np.allclose(found["limits"], reference, rtol=0.01) else "wrong"
 
 
-class PyhfJax(Pyhf):
-    package = "jax"
-
-    def __init__(self, workspace: dict[str, Any]) -> None:
-        super().__init__(workspace, "jax")
-
-
-class NextStat:
-    package = "nextstat"
-
-    def __init__(self, workspace: dict[str, Any]) -> None:
-        import nextstat
-
-        nextstat.set_threads(1)
-        self.nextstat, self.model = nextstat, nextstat.from_pyhf(json.dumps(workspace))
-
-    def toys(self, mu: float, n: int) -> None:
-        self.nextstat.hypotest_toys(mu, self.model, n_toys=n, seed=1)
-
-    def warm_up(self, mu: float) -> None:
-        pass
-
-    def limits(self, lowest_mu: float) -> list[float]:
-        # From its default of zero, the search refuses to start on some models.
-        observed, expected = self.nextstat.upper_limit(self.model, method="root", lo=lowest_mu / 4)
-        return [*sorted(expected), observed]
+RIVALS = {
+    tool.name: tool
+    for tool in (
+        Tool("pyhf", "pyhf", ("pyhf",), "with_pyhf:Pyhf", is_untuned=True),
+        Tool("pyhf-jax", "pyhf", ("pyhf", "jax"), "with_pyhf:PyhfJax", is_untuned=True),
+        Tool("nextstat", "nextstat", ("nextstat",), "with_nextstat:NextStat", is_untuned=True),
+        Tool("optimistix", "pyhf", ("pyhf", "optimistix"), "with_optimistix:Optimistix"),
+        Tool("rabbit", "rabbit", ("rabbit",), "with_rabbit:Rabbit"),
+        Tool("roofit", "roofit", ("ROOT",), "with_roofit:RooFit"),
+    )
+}
+CABINETRY = (
+    Tool("cabinetry", "pyhf", ("cabinetry",), "with_cabinetry:Cabinetry"),
+    Tool("cabinetry-jax", "pyhf", ("cabinetry", "jax"), "with_cabinetry:CabinetryJax"),
+)
+ENVIRONMENTS = tuple(dict.fromkeys(tool.environment for tool in RIVALS.values()))
 
 
-PEERS = {"pyhf NumPy": Pyhf, "pyhf JAX": PyhfJax, "NextStat": NextStat}
+def find(options: argparse.Namespace, tool: Tool) -> Tool | None:
+    """`tool` with the Python that has it, if it is installed."""
+    if options.environments:
+        python = options.environments.absolute() / tool.environment / "bin" / "python"
+        tool = replace(tool, python=python)
+    check = "import importlib.util as u, sys; sys.exit(not all(map(u.find_spec, sys.argv[1:])))"
+    command = [tool.python, "-I", "-c", check, *tool.packages]
+    return tool if tool.python.exists() and not subprocess.run(command).returncode else None
 
 
-def installed() -> list[str]:
-    return [name for name, peer in PEERS.items() if importlib.util.find_spec(peer.package)]
+def installed(options: argparse.Namespace) -> list[Tool]:
+    """The rivals that are asked for, or else all that are installed."""
+    found = {name: find(options, RIVALS[name]) for name in options.rival or RIVALS}
+    if missing := [name for name, tool in found.items() if not tool]:
+        if options.rival:
+            sys.exit(f"not installed: {', '.join(missing)}")
+        print(f"  not installed: {', '.join(missing)}")
+    return [tool for tool in found.values() if tool]
 
 
-def toys_per_second(name: str, workspace: dict[str, Any], mu: float) -> float:
-    peer = PEERS[name](workspace)
-    peer.warm_up(mu)
-    return 2 * timing.rate(lambda n: peer.toys(mu, n), budget=4)
+def run_job(python: Path, module: str, job: object, name: str, own_path: bool = False) -> Any:
+    """Give `job` to `module` in another Python. Gives its answer, or "fails", or "slow".
 
-
-def limit_seconds(name: str, workspace: dict[str, Any], reference: list[float]) -> float | str:
-    """The CPU time of the six asymptotic limits, or "wrong". The model is already built."""
-    peer, found = PEERS[name](workspace), []
-    seconds = timing.cpu_seconds(lambda: found.append(peer.limits(reference[0])))
-    return seconds if is_right(found[0], reference) else "wrong"
-
-
-def loading_seconds(workspace: dict[str, Any]) -> float:
-    return timing.cpu_seconds(lambda: Pyhf(workspace))
-
-
-def ranking_seconds(workspace: dict[str, Any], backend: str) -> float:
-    import cabinetry
-
-    peer = Pyhf(workspace, backend)
-    return timing.cpu_seconds(lambda: cabinetry.fit.ranking(peer.model, peer.data))
-
-
-def is_right(limits: list[float], reference: list[float]) -> bool:
-    """Whether all six limits are within 1% of the reference."""
-    return bool(np.allclose(limits, reference, rtol=0.01))
+    It gets one core: on more, its idle threads would add to its CPU time. It gets our PYTHONPATH
+    only with `own_path`.
+    """
+    environment = {k: v for k, v in os.environ.items() if own_path or k != "PYTHONPATH"}
+    # ROOT looks for its compiler on the PATH.
+    environment["PATH"] = f"{python.parent}{os.pathsep}{os.environ['PATH']}"
+    core = min(os.sched_getaffinity(0))
+    with tempfile.TemporaryDirectory() as folder:
+        source, answer = Path(folder, "job.json"), Path(folder, "answer.json")
+        source.write_text(json.dumps(job))
+        command = ["taskset", "-c", str(core), python, "-m", module, source, answer]
+        done = subprocess.run(
+            command, cwd=ROOT, env=environment, capture_output=True, text=True, errors="replace"
+        )
+        if answer.exists():
+            return json.loads(answer.read_text())
+    if done.returncode == -signal.SIGKILL:
+        return "slow"
+    print(f"    {name}: {done.stderr.strip().rpartition('\n')[2]}"[:200], file=sys.stderr)
+    return "fails"

@@ -5,6 +5,7 @@ import time
 import sheltie
 
 from . import models, timing
+from .toys import toys_per_second
 
 
 def _toy_limit(model, method):
@@ -14,20 +15,12 @@ def _toy_limit(model, method):
 
 
 def _seconds_per_toy(model):
-    """Without the fits to the data, which on a large model take as long as hundreds of toys."""
     mu = sheltie.limit(model, sheltie.Asymptotic()).expected[2]
-
-    def seconds(n):
-        toys = sheltie.Toys(n_toys=n, seed=1, workers=1)
-        return timing.cpu_seconds(lambda: sheltie.test(model, toys, mu=mu), 1)
-
-    n, set_up = 256, seconds(1)
-    while (spent := seconds(n) - set_up) < max(4, set_up):
-        n *= 3
-    return spent / (2 * n)
+    return 1 / toys_per_second(model, mu, budget=8)
 
 
-def rows(given, seed):
+def rows(options):
+    given, seed = options.models, options.seed
     usual, longer = models.spectrum(1500, True), models.spectrum(15_000, True, luminosity=10)
     sizes = {
         "1500 bins, template statistics": usual,

@@ -147,7 +147,7 @@ def _costs(client, work):
     }
 
 
-def rows(given, seed):
+def rows(options):
     for measure in (cost_per_point, memory, two_workers, dask_overhead, dask_overhead_of_one_limit):
         yield {"measure": measure.__name__, **measure()}
     for task, costs in task_costs().items():

@@ -10,7 +10,7 @@ from .scans import SEARCH
 COMMAND = [BIN / "sheltie", "limit", SEARCH, "--seed=1"]
 
 
-def rows(given, seed):
+def rows(options):
     for n_processes in (1, 8):
         with tempfile.TemporaryDirectory() as cache, ThreadPoolExecutor(n_processes) as threads:
             row = {"processes": n_processes}

@@ -1,7 +1,11 @@
-"""Clocks. CPU time counts all threads, so a tool gains nothing here by using more cores."""
+"""Clocks. CPU time counts all threads, so a tool gains nothing here by using more cores.
+
+The other tools' environments import this too, so it keeps to the syntax of Python 3.11.
+"""
 
 import multiprocessing
 import os
+import platform
 import resource
 import signal
 import subprocess
@@ -36,18 +40,6 @@ def cpu_seconds(work: Callable[[], object], budget: float = 1.0) -> float:
     return sorted(times)[(len(times) - 1) // 2]
 
 
-def rate(work: Callable[[int], object], budget: float, first: int = 1) -> float:
-    """Items per CPU-second, from the first `work(n)` that takes half of `budget` or more."""
-    n = first
-    while True:
-        start = time.process_time()
-        work(n)
-        spent = time.process_time() - start
-        if spent >= budget / 2:
-            return n / spent
-        n = max(2 * n, int(n * min(budget / max(spent, 1e-6), 30)))
-
-
 def apart(patience: float, function: Callable[..., Any], *arguments: object) -> Any:
     """Call `function` in a fresh process. Gives "fails", or "slow" after `patience` CPU-seconds."""
     context = multiprocessing.get_context("spawn")
@@ -64,16 +56,6 @@ def apart(patience: float, function: Callable[..., Any], *arguments: object) -> 
         process.join()
 
 
-def on_one_core(patience: float, function: Callable[..., Any], *arguments: object) -> Any:
-    """`apart`, for another tool. On more cores, its idle threads would double its CPU time."""
-    cores = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, {min(cores)})
-    try:
-        return apart(patience, function, *arguments)
-    finally:
-        os.sched_setaffinity(0, cores)
-
-
 def _serve(sender: Any, patience: float, function: Callable[..., Any], arguments: tuple) -> None:
     limit = int(patience + START_UP)
     resource.setrlimit(resource.RLIMIT_CPU, (limit, limit))
@@ -81,6 +63,16 @@ def _serve(sender: Any, patience: float, function: Callable[..., Any], arguments
         sender.send(function(*arguments))
     except Exception as error:
         print(f"    {function.__name__}: {error!r}"[:200], file=sys.stderr)
+
+
+def processor() -> str:
+    """Its name, its family and model numbers, and its widest vector instructions."""
+    lines = Path("/proc/cpuinfo").read_text().split("\n\n")[0].splitlines()
+    fields = {key.strip(): value.strip() for key, _, value in (x.partition(":") for x in lines)}
+    flags = fields.get("flags", "").split()
+    vectors = [name for flag, name in (("avx512f", "AVX-512"), ("avx2", "AVX2")) if flag in flags]
+    numbers = [f"{key} {fields[key]}" for key in ("cpu family", "model") if key in fields]
+    return ", ".join([fields.get("model name", platform.machine()), *numbers, *vectors[:1]])
 
 
 def peak_memory() -> float:
