@@ -4,6 +4,7 @@ import argparse
 import importlib
 import json
 import logging
+import os
 from pathlib import Path
 
 from . import peers, timing
@@ -21,7 +22,7 @@ def parse(words: list[str] | None = None) -> argparse.Namespace:
     )
     parser.add_argument("--only", action="append", choices=SECTIONS, help="run just this section")
     parser.add_argument("--seed", type=int, default=1, help="for the generated models")
-    parser.add_argument("--json", type=argparse.FileType("w"), help="also write JSON lines here")
+    parser.add_argument("--json", type=Path, default=os.devnull, help="also write JSON lines here")
     parser.add_argument(
         "--no-generated", action="store_true", help="compare on the given models alone"
     )
@@ -74,16 +75,17 @@ def main() -> None:
     # The other tools are given the floors that `to_workspace` would warn of.
     logging.getLogger("sheltie").setLevel(logging.ERROR)
     print(f"processor: {timing.processor()}")
-    for section in arguments.only or SECTIONS:
-        print(f"\n{section}", flush=True)
-        module = importlib.import_module(f".{section}", __package__)
-        for row in module.rows(arguments):
-            cells = (
-                f"{k}: {v:.3g}" if isinstance(v, float) else f"{k}: {v}" for k, v in row.items()
-            )
-            print("  " + " | ".join(cells), flush=True)
-            if arguments.json:
-                print(json.dumps({"section": section, **row}), file=arguments.json, flush=True)
+    with arguments.json.open("w") as lines:
+        for section in arguments.only or SECTIONS:
+            print(f"\n{section}", flush=True)
+            for row in importlib.import_module(f".{section}", __package__).rows(arguments):
+                print("  " + " | ".join(map(_cell, row.items())), flush=True)
+                print(json.dumps({"section": section, **row}), file=lines, flush=True)
+
+
+def _cell(item: tuple[str, object]) -> str:
+    key, value = item
+    return f"{key}: {value:.3g}" if isinstance(value, float) else f"{key}: {value}"
 
 
 if __name__ == "__main__":

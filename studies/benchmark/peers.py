@@ -50,6 +50,7 @@ class Tool:
     packages: tuple[str, ...]
     code: str  # its module and class under `rivals`
     is_untuned: bool = False  # it runs as it comes: it compiles little, and can also set limits
+    is_approximate: bool = False  # it cannot express the model exactly
     python: Path = Path(sys.executable)
 
     def run(self, work: str, patience: float, problem: Problem, **options: object) -> Any:
@@ -74,7 +75,7 @@ RIVALS = {
         Tool("pyhf-jax", "pyhf", ("pyhf", "jax"), "with_pyhf:PyhfJax", is_untuned=True),
         Tool("nextstat", "nextstat", ("nextstat",), "with_nextstat:NextStat", is_untuned=True),
         Tool("optimistix", "pyhf", ("pyhf", "optimistix"), "with_optimistix:Optimistix"),
-        Tool("rabbit", "rabbit", ("rabbit",), "with_rabbit:Rabbit"),
+        Tool("rabbit", "rabbit", ("rabbit",), "with_rabbit:Rabbit", is_approximate=True),
         Tool("roofit", "roofit", ("ROOT",), "with_roofit:RooFit"),
     )
 }

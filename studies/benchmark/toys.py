@@ -15,6 +15,8 @@ AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": ""}
 REFERENCE_TOYS = 2000  # for each hypothesis
 FEWEST_TOYS = 20  # for each hypothesis; with fewer, any tail would be compatible
 PRECISION = 0.01
+RATIO, EXACT_RATIO = "times faster", "times faster than any on the exact model"
+LIMIT_SECONDS = "the strongest's seconds for the observed limit"
 
 
 def plain_test(model: sheltie.Model, mu: float, n: int) -> sheltie.HypothesisTest:
@@ -84,8 +86,18 @@ def slope_of_cls(model: sheltie.Model, mu: float) -> float:
     return math.log(high / low) / math.log(1.01 / 0.99)
 
 
+def beside_the_strongest(own: float, rates: dict[str, float], needed: float) -> dict:
+    """The ratios to the fastest of the `rates` that count, and its time for `needed` toys."""
+    strongest = max(rates, key=rates.get)
+    row = {"strongest": strongest, RATIO: own / rates[strongest]}
+    if exact := [rate for name, rate in rates.items() if not peers.RIVALS[name].is_approximate]:
+        row[EXACT_RATIO] = own / max(exact)
+    row["plain toys for the observed limit"] = round(needed)
+    return row | {LIMIT_SECONDS: needed / rates[strongest]}
+
+
 def rows(options):
-    rivals, ratios = peers.installed(options), {}
+    rivals, summaries = peers.installed(options), []
     for name, model in models.chosen(options):
         limit = sheltie.limit(model, sheltie.Asymptotic())
         mu, own = limit.observed, toys_per_second(model, limit.observed, options.budget)
@@ -98,7 +110,10 @@ def rows(options):
         problem, rates = peers.problem_for(model, limit), {}
         for rival in rivals if problem else ():
             patience = options.budget + options.patience / (6 if rival.is_untuned else 1)
-            found = rival.run("toys", patience, problem, mu=mu, budget=options.budget)
+            fewest = FEWEST_TOYS if rival.is_approximate else 0
+            found = rival.run(
+                "toys", patience, problem, mu=mu, budget=options.budget, fewest=fewest
+            )
             if isinstance(found, str):
                 yield {"model": name, rival.name: found}
                 continue
@@ -114,18 +129,9 @@ def rows(options):
                 "agrees in": " and ".join(agrees) or "nothing",
             }
         if rates:
-            strongest = max(rates, key=rates.get)
-            ratios[name] = own / rates[strongest]
             needed = plain_toys_for_limit(reference, slope_of_cls(model, mu))
-            yield {
-                "model": name,
-                "strongest": strongest,
-                "times faster": ratios[name],
-                "plain toys for the observed limit": round(needed),
-                "its seconds for them": needed / rates[strongest],
-            }
-    if ratios:
-        yield {
-            "models": len(ratios),
-            "times faster, geometric mean": geometric_mean(ratios.values()),
-        }
+            summaries.append(beside_the_strongest(own, rates, needed))
+            yield {"model": name, **summaries[-1]}
+    for key in (RATIO, EXACT_RATIO, LIMIT_SECONDS):
+        if values := [summary[key] for summary in summaries if key in summary]:
+            yield {"geometric mean over models": len(values), key: geometric_mean(values)}

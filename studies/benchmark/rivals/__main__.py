@@ -10,12 +10,19 @@ from pathlib import Path
 from ..timing import cpu_seconds
 
 
-def toys(build, mu, budget):
-    """Throw toys for about `budget` CPU-seconds, after all building and compiling."""
+def toys(build, mu, budget, fewest=0):
+    """Throw toys for about `budget` CPU-seconds, after all building and compiling.
+
+    It takes up to ten times that to fit the `fewest` toys for each hypothesis.
+    """
     tool = build()
     tool.prepare(mu)
     totals, n, spent = {}, 1, 0.0
-    while spent < 0.7 * budget:
+
+    def is_short():
+        return min(totals["signal"], totals["background"]) < fewest
+
+    while spent < 0.7 * budget or (is_short() and spent < 10 * budget):
         start = time.process_time()
         counts = tool.throw(n)
         last = time.process_time() - start
