@@ -49,9 +49,11 @@ class OneByOne(Tool):
 
     def fit_data(self, mu):
         self.mu, initial = mu, self.initial()
-        self.starts = [self.fit(self.fit(initial, at)[2], at)[2] for at in (0.0, mu)]
+        fits = [self.fit(self.fit(initial, at)[2], at) for at in (0.0, mu)]
+        self.starts = [values for _, _, values in fits]
         self.truths = [self.truth(values) for values in self.starts]
-        return self._statistic(self.starts[True])
+        free, best_mu, _ = lowest(map(self.fit, self.starts))
+        return float(qtilde(mu, best_mu, fits[True][0], free))
 
     def statistics(self, has_signal, n):
         values = []
@@ -65,6 +67,11 @@ class OneByOne(Tool):
         is_needed = np.isfinite(free) and best_mu <= self.mu
         conditional = self.fit(best, self.mu)[0] if is_needed else free
         return float(qtilde(self.mu, best_mu, conditional, free))
+
+
+def lowest(fits):
+    """The best of `fits` from several starts, each of which begins with its −ln L."""
+    return min(fits, key=lambda fit: np.nan_to_num(fit[0], nan=np.inf))
 
 
 def qtilde(mu, best_mu, conditional, free):

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 import optimistix
 
-from .tool import qtilde
+from .tool import lowest, qtilde
 from .with_pyhf import PyhfJax
 
 BATCH_CELLS = 10_000  # parameters × samples × bins in a batch; beyond that, batching gains nothing
@@ -80,10 +80,11 @@ class Optimistix(PyhfJax):
         self.mu = mu
         _, background = self._fit_to_data(self.model.config.suggested_init(), 0.0)
         conditional, signal = self._fit_to_data(self.model.config.suggested_init(), mu)
-        free, best = self._fit_to_data(signal, mu, is_mu_free=True)
         self.means = [np.asarray(self.expected(values)) for values in (background, signal)]
         background[self.poi] = mu / 4  # at zero, a square has no slope
         self.free_starts = [self._start(values, True) for values in (background, signal)]
+        fits = (self._fit_to_data(start, start[self.poi], True) for start in (background, signal))
+        free, best = lowest(fits)
         self.conditional_start = self._start(signal, False)
         return qtilde(mu, best[self.poi], conditional, free)
 

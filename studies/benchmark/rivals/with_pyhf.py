@@ -46,3 +46,7 @@ class Pyhf(Tool):
 
 class PyhfJax(Pyhf):
     backend = "jax"
+
+    def prepare(self, mu):
+        super().prepare(mu)
+        self.statistics(False, 1)  # drawing is compiled on first use
