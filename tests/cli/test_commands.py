@@ -11,7 +11,7 @@ from small_inputs import plain, workspace, write_json, write_root
 import sheltie
 from sheltie.cli import COMMANDS
 
-RUN = {"n_toys", "n_failed", "seed"}
+RUN = {"n_toys", "n_drawn", "n_failed", "seed"}
 LIMITS = {"observed", "observed_error", "expected", "expected_error"}
 TAILS = {"statistic", "cls", "clsb", "clb", "expected"}
 KEYS = {
@@ -139,15 +139,32 @@ def test_bad_input_has_status_2_and_no_result(model, arguments, named):
     assert named in result.stderr and not result.stdout
 
 
-def test_an_unfinished_computation_has_status_1(tmp_path):
+def test_a_signal_that_a_free_factor_can_switch_off_has_no_limit(tmp_path):
     content = counting()
-    # A free factor can switch the signal off, so no μ is ever excluded.
     content["channels"][0]["samples"][0]["modifiers"].append(
         {"name": "free", "type": "normfactor", "data": None}
     )
     path = write_json(tmp_path / "model.json", content)
-    result = run("limit", path, "--method", "asymptotic", status=1)
+    result = run_json("limit", path, "--method", "asymptotic")["asymptotic"]
+    assert (result["observed"], result["expected"]) == (None, [None] * 5)
+
+
+def test_an_unfinished_computation_has_status_1(tmp_path):
+    content = counting()
+    # Drawn together, these priors give yields that no fit can follow.
+    content["channels"][0]["samples"][1]["modifiers"] += [
+        {"name": f"rate_{k}", "type": "normsys", "data": {"hi": 30, "lo": 1 / 30}}
+        for k in range(40)
+    ]
+    path = write_json(tmp_path / "model.json", content)
+    result = run("test", path, "--method", "toys", "--ensemble", "hybrid", status=1)
     assert result.stderr.startswith("Error: ") and not result.stdout
+
+
+def test_a_statistic_is_checked_in_any_case():
+    command = ("limit", SEARCH, "--method", "asymptotic", "--statistic")
+    assert run_json(*command, "LEP")["settings"]["statistic"] == "lep"
+    assert "not one of qtilde, q, q0" in run(*command, "qq", status=2).stderr
 
 
 def test_notes_go_to_standard_error(tmp_path):

@@ -21,7 +21,6 @@ from sheltie.cli.shared.output import Output, show_notes
 from sheltie.display.style import EXPERIMENTS
 from sheltie.errors import InputError
 from sheltie.formats.interpolation import CODES
-from sheltie.inference.statistics import STATISTICS
 lazy from sheltie import Asymptotic, Model, Toys
 
 type Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -241,8 +240,9 @@ _MODEL = frozendict(
 _METHOD = option_table(
     method=("Which to run.", _choice("both", "asymptotic", "toys", default="both")),
     statistic=(
-        "The test statistic.  [default: qtilde, or q0 for a significance]",
-        _choice(*STATISTICS),
+        "The test statistic: qtilde, q, q0, tevatron or lep.  [default: qtilde, or q0 for a "
+        "significance]",
+        one("NAME", str.lower),  # the method checks it: `STATISTICS` would slow --help by NumPy
     ),
     ensemble=(
         "How toys treat nuisance parameters.",
