@@ -104,6 +104,7 @@ def test_a_model_that_excludes_nothing(blinded, tmp_path):
     record = unbounded(blinded)
     assert stored(record, tmp_path) == record
     assert (record.toys.n_toys, record.asymptotic.seed, record.verdict) == (0, None, "agree")
+    assert (record.toys.n_drawn, record.asymptotic.n_drawn) == (0, None)
     assert record.toys.observed == record.toys.observed_error == (None if blinded else inf)
     assert ("observed" in record.to_dict()["ratio"]) != blinded
     assert str(record).count("no limit") == 12 - 2 * blinded and "Monte Carlo" not in str(record)

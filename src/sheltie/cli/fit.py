@@ -7,9 +7,10 @@ import numpy as np
 
 import sheltie
 from sheltie.cli.shared import options
+from sheltie.cli.shared.answers import answer_by
 from sheltie.cli.shared.options import MethodOptions, ModelOptions
 from sheltie.cli.shared.output import Output, show_tables
-from sheltie.cli.shared.progress import progress
+from sheltie.cli.shared.running import RunOptions, run_options
 from sheltie.errors import InputError
 from sheltie.results.fit.record import MOST_SCAN_POINTS, PLOTS, drawings_of
 
@@ -44,6 +45,7 @@ from sheltie.results.fit.record import MOST_SCAN_POINTS, PLOTS, drawings_of
 @click.option("--yields", "with_samples", is_flag=True, help="Also list each sample's yields.")
 @options.toys_option("The number of toys for the goodness of fit.  [default: 1000]")
 @options.method_options(without=["statistic", "ensemble", "precision", "max_toys"])
+@run_options()
 @options.output_options()
 @click.option(
     "--draw",
@@ -67,6 +69,7 @@ def command(
     with_samples: bool,
     n_toys: int | None,
     methods: MethodOptions,
+    running: RunOptions,
     output: Output,
     draw: str | None,
     channels: tuple[str, ...],
@@ -80,16 +83,16 @@ def command(
     model = source.load()
     for name in channels:
         model.channel(name)
-    with progress() as update:
-        fit = sheltie.fit(
-            model,
-            method,
-            mu=mu,
-            intervals=intervals or None,
-            impacts=() if no_impacts else impacts or None,
-            scan=scan and np.linspace(*scan),
-            progress=update,
-        )
+    fit = answer_by(
+        method,
+        sheltie.fit,
+        model,
+        running,
+        mu=mu,
+        intervals=intervals or None,
+        impacts=() if no_impacts else impacts or None,
+        scan=scan and np.linspace(*scan),
+    )
     try:
         output.print(fit)
         if with_samples and not output.as_json:

@@ -7,11 +7,11 @@ import click
 
 import sheltie
 from sheltie.cli.shared import options
+from sheltie.cli.shared.answers import answer_by
 from sheltie.cli.shared.options import MethodOptions, ModelOptions
 from sheltie.cli.shared.output import Output
-from sheltie.cli.shared.progress import progress
+from sheltie.cli.shared.running import RunOptions, run_options
 from sheltie.errors import InputError
-from sheltie.inference.methods import choose_seed
 
 BINS: frozendict[str, Any] = frozendict(metavar="BINS", multiple=True)
 
@@ -30,6 +30,7 @@ BINS: frozendict[str, Any] = frozendict(metavar="BINS", multiple=True)
 @options.toys_option("The number of toys.  [default: 2000]")
 @options.model_options()
 @options.method_options(without=["statistic", "ensemble"])
+@run_options()
 @options.output_options()
 def command(
     drop: tuple[str, ...],
@@ -40,6 +41,7 @@ def command(
     n_toys: int | None,
     source: ModelOptions,
     methods: MethodOptions,
+    running: RunOptions,
     output: Output,
 ) -> None:
     """Test whether the parameters move by more than noise when data are left out.
@@ -50,18 +52,10 @@ def command(
     if not (drop or keep or leave_one_out):
         raise InputError("choose a subset with --drop or --keep, or give --leave-one-out")
 
-    model = source.load()
-    # One seed must repeat both sets of toys.
-    methods = replace(methods, seed=choose_seed(methods.seed))
-    method = methods.chosen(n_toys)
-    result: Any = None
-    with progress() as update:
-        shared: dict[str, Any] = {"ignore": ignore, "cutoff": cutoff, "progress": update}
-        if drop or keep:
-            result = sheltie.shifts(
-                model, method, drop=drop, keep=keep, each_channel=not leave_one_out, **shared
-            )
-        if leave_one_out:
-            channels = sheltie.leave_one_out(model, method, **shared)
-            result = replace(result, leave_one_out=channels) if result else channels
+    verb: Any = sheltie.leave_one_out
+    question: dict[str, Any] = {"ignore": ignore, "cutoff": cutoff}
+    if drop or keep:
+        verb = sheltie.shifts
+        question |= {"drop": drop, "keep": keep, "each_channel": "full" if leave_one_out else True}
+    result = answer_by(methods.chosen(n_toys), verb, source.load(), running, **question)
     output.show(replace(result, asymptotic=None) if methods.method == "toys" else result)

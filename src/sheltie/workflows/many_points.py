@@ -73,7 +73,8 @@ def run_points[Results: PointResults](
 
     def finish(job: Job, outcome: PointResult) -> None:
         if job.folder and outcome.result:
-            job.folder.finish(goal, outcome.result.to_dict(), is_binding=not has_no_signal(outcome))
+            digest = None if has_no_signal(outcome) else outcome.result.digest
+            job.folder.finish(goal, outcome.result.to_dict(), digest)
         elif job.folder:
             job.folder.fail(outcome.error)
         with lock:

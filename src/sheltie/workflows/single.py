@@ -13,12 +13,19 @@ from sheltie.atomic import PathLike
 from sheltie.errors import InputError
 from sheltie.inference.analysis import require_signal
 from sheltie.inference.discovery.significance import significance
+from sheltie.inference.fit.best_fit import free_fitter
+from sheltie.inference.fit.request import Request
+from sheltie.inference.fit.verb import fit
 from sheltie.inference.limits.cls import test
 from sheltie.inference.limits.verbs import compare, limit
 from sheltie.inference.methods import Toys, choose_seed
 from sheltie.inference.runners import Runner, Threads, Work
+from sheltie.inference.shifts.restriction import restricted_values, wilks
+from sheltie.inference.shifts.selection import by_channel, select
+from sheltie.inference.shifts.verbs import leave_one_out, shifts
 from sheltie.inference.statistics import statistic_kind
 from sheltie.model import Model
+from sheltie.model.model import require_model
 from sheltie.results.kinds import record_from
 from sheltie.results.record import Record, plain
 from sheltie.workflows.many_points import goal_of, seed_of
@@ -32,7 +39,9 @@ lazy from sheltie.inference.toys.blocks import Block
 lazy from sheltie.inference.toys.tally import Tally
 lazy from sheltie.workflows.execution.dask_tasks import Cluster
 
-VERBS = frozendict(compare=compare, limit=limit, test=test, significance=significance)
+OF_SIGNAL = (compare, limit, test, significance)
+VERBS = (*OF_SIGNAL, fit, shifts, leave_one_out, wilks)
+SELECTIONS = ("drop", "keep", "ignore")  # the options that choose bins
 
 
 def run[Result: Record](
@@ -44,22 +53,23 @@ def run[Result: Record](
     client: Client | None = None,
     **options: Any,
 ) -> Result:
-    """``verb(model, method, **options)``, for `compare`, `limit`, `test` or `significance`.
+    """``verb(model, method, **options)``, saved as it goes or spread over a cluster.
 
-    `output` is a folder to save the toys to and continue from, and `client` a Dask client whose
-    cluster runs them. Neither changes the result.
+    The `verb` is `compare`, `limit`, `test`, `significance`, `fit`, `shifts`, `leave_one_out` or
+    `wilks`. `output` is a folder to save the toys to and continue from, and `client` a Dask client
+    whose cluster runs them. Neither changes the result.
 
     >>> first = run(compare, model, Toys(precision=0.2), output="saved", cl=0.9)
     >>> run(compare, model, Toys(precision=0.2), output="saved", cl=0.9).toys == first.toys
     True
     """
-    kind = next((name for name, known in VERBS.items() if verb is known), None)
-    if kind is None:
-        raise InputError(f"run takes one of sheltie's {', '.join(VERBS)}, not {verb!r}")
+    if verb not in VERBS:
+        names = ", ".join(known.__name__ for known in VERBS)
+        raise InputError(f"run takes one of sheltie's {names}, not {verb!r}")
     toys = Toys() if method is None else method
     if not isinstance(toys, Toys):
         raise InputError("only toys can be saved in an output folder or run on a cluster")
-    require_signal(model)
+    (require_signal if verb in OF_SIGNAL else require_model)(model)
 
     with ExitStack() as stack:
         runner = toys.runner or Threads(toys.workers)
@@ -68,7 +78,10 @@ def run[Result: Record](
         if output is None:
             return verb(model, replace(toys, runner=runner), **options)
 
-        wanted = Run(kind, _settings(verb, toys, options), seed_of(toys), {SINGLE_POINT: {}})
+        for name in options.keys() & SELECTIONS:  # an iterator can be read only once
+            options[name] = by_channel(model, select(model, options[name]))
+        settings = _settings(verb, model, toys, options)
+        wanted = Run(verb.__name__, settings, seed_of(toys), {SINGLE_POINT: {}})
         folder, this = stack.enter_context(claim(output, wanted))
         this = replace(this, seed=choose_seed(None)) if this.seed is None else this
         saved, goal = PointFolder.of(folder, SINGLE_POINT), goal_of(toys)
@@ -89,16 +102,25 @@ def run[Result: Record](
             runner = _BeginFirst(begin, Saving(saved.toys, runner))
             result = verb(model, replace(toys, seed=this.seed, runner=runner), **options)
             begin()  # a result may need no toy
-            saved.finish(goal, result.to_dict())
+            saved.finish(goal, result.to_dict(), model.digest)
         return with_provenance(result, folder, {SINGLE_POINT: result})
 
 
-def _settings(verb: Callable[..., Any], toys: Toys, options: dict[str, Any]) -> dict[str, Any]:
-    """What decides the toys, with defaults filled in so that naming one changes nothing."""
+def _settings(
+    verb: Callable[..., Any], model: Model, toys: Toys, options: dict[str, Any]
+) -> dict[str, Any]:
+    """The question, with defaults filled in, and in one form however it was written."""
     call = inspect.signature(verb).bind(None, None, **options)
     call.apply_defaults()
     question = {name: value for name, value in call.kwargs.items() if name != "progress"}
-    statistic = statistic_kind(toys.statistic, is_discovery=verb is significance).name
+    question |= {name: question[name] or {} for name in question.keys() & SELECTIONS}
+    statistic = toys.statistic
+    if verb in OF_SIGNAL:
+        statistic = statistic_kind(statistic, is_discovery=verb is significance).name
+    elif verb is fit:
+        question = Request.of(model, **question)._asdict()
+    elif verb is wilks:
+        question = {"restrict": restricted_values(free_fitter(model), **question)}
     return plain({"statistic": statistic, "ensemble": toys.ensemble, **question})
 
 

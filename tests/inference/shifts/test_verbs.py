@@ -18,8 +18,8 @@ from sheltie import (
     Setting,
     Toys,
 )
+from sheltie.inference.ensemble import Ensemble, Source
 from sheltie.inference.fit.best_fit import best_fit
-from sheltie.inference.plain_toys import map_toys
 from sheltie.inference.shifts import subset as subset_module
 
 
@@ -106,11 +106,9 @@ def test_the_toy_covariance_is_equation_13():
     vectors = np.array([direction.vector for direction in result.directions])
     expected = vectors.T @ vectors
     full, subset = best_fit(model), best_fit(model.drop({"A": None, "B": [1, 2]}))
-
-    def shift(data):
-        return subset.fitter.fit(data, full.point).points - full.fitter.fit(data, full.point).points
-
-    shifts = np.vstack(list(map_toys(full.likelihood, full.point, shift, n_toys=n, seed=3)))
+    ensemble = Ensemble(full.likelihood, "frequentist")
+    data = ensemble.draw(Source(full.point), n, np.random.default_rng(3)).data
+    shifts = subset.fitter.fit(data, full.point).points - full.fitter.fit(data, full.point).points
     sigma = np.array([p.sigma for p in result.parameters])
     errors = np.sqrt((np.outer(sigma, sigma) ** 2 + expected**2) / n)
     assert result.ndof == 5

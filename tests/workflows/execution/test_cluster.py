@@ -134,6 +134,24 @@ def test_the_command_line_uses_the_scheduler(client, tasks, command):
     assert tasks.finished
 
 
+@pytest.mark.parametrize(
+    "command",
+    [("fit",), ("shifts", "--leave-one-out"), ("shifts", "--drop", "CR", "--leave-one-out")],
+)
+def test_fits_and_shifts_use_the_scheduler(client, tasks, command, tmp_path):
+    command = (*command, HISTOGRAMS / "search.yaml", "--seed", 1, "--toys", 60)
+    there = run_json(*command, "--scheduler", client.scheduler.address, "--output", tmp_path)
+    assert there == run_json(*command) == sheltie.read_results(tmp_path).to_dict()
+    assert tasks.workers_of("blocks")
+
+
+def test_wilks_runs_on_a_cluster(client, tasks):
+    method, restrict = sheltie.Toys(n_toys=200, seed=1), {"mu": 0}
+    result = sheltie.run(sheltie.wilks, model(5.0), method, client=client, restrict=restrict)
+    assert result == sheltie.wilks(model(5.0), method, restrict=restrict)
+    assert tasks.workers_of("blocks")
+
+
 def test_a_killed_worker_changes_nothing(client, monkeypatch):
     monkeypatch.setattr(on_cluster, "SHORT_TIME_LIMIT", 1e-9)
     victim, grid = min(client.run(os.getpid).values()), points(range(3, 11))

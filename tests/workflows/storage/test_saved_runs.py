@@ -23,7 +23,9 @@ GRID = ("scan", HISTOGRAMS / "grid.yaml", *SIGNALS, "--precision", 0.05)
 
 
 def test_an_interrupted_scan_continues_with_its_fresh_seed_and_repeats_no_block(tmp_path):
-    method, whole, first, second = Toys(precision=0.05), Counting(), Counting(most=11), Counting()
+    method, typical, whole, second = Toys(precision=0.05), Counting(), Counting(), Counting()
+    scan(method=replace(TOYS, runner=typical))
+    first = Counting(most=len(typical.keys) // 2)
     with pytest.raises(KeyboardInterrupt):
         scan(method=replace(method, runner=first), output=tmp_path)
     partial = sheltie.read_results(tmp_path)
@@ -107,14 +109,15 @@ def test_a_second_run_on_a_folder_in_use_is_refused_but_may_read_it(tmp_path):
 
 
 def test_a_damaged_block_is_run_again_and_none_is_unpickled(tmp_path):
-    scan(points([5]), output=tmp_path)
+    fine = replace(TOYS, precision=0.005)
+    scan(points([5]), fine, output=tmp_path)
     cut, pickled, flipped, *_ = sorted(tmp_path.rglob("*.npz"))
     cut.write_bytes(cut.read_bytes()[:1000])
     np.savez(pickled, sizes=np.array([None]))
     content = bytearray(flipped.read_bytes())
     content[len(content) // 2] ^= 1
     flipped.write_bytes(content)
-    runner, method = Counting(), replace(TOYS, max_toys=10**6)
+    runner, method = Counting(), replace(fine, max_toys=10**7)
     assert scan(points([5]), replace(method, runner=runner), output=tmp_path) == scan(
         points([5]), method
     )
@@ -136,19 +139,20 @@ def test_names_stay_inside_the_folder_and_apart(tmp_path):
     [("compare", {"cl": 0.9}), ("limit", {}), ("test", {"mu": 2.0}), ("significance", {})],
 )
 def test_a_single_run_continues(tmp_path, verb, options):
-    verb, method, rest = getattr(sheltie, verb), Toys(precision=0.05), Counting()
+    verb, method, rest = getattr(sheltie, verb), Toys(precision=0.01), Counting()
+    excess = model(5.0, background=1.0)
     stopped = replace(method, runner=Counting(most=1))
     with pytest.raises(KeyboardInterrupt):
-        sheltie.run(verb, model(5.0), stopped, output=tmp_path, **options)
+        sheltie.run(verb, excess, stopped, output=tmp_path, **options)
     with pytest.raises(InputError, match="not finished"):
         sheltie.read_results(tmp_path)
     with pytest.raises(InputError, match="another model"):
         sheltie.run(verb, model(6.0), method, output=tmp_path, **options)
 
-    result = sheltie.run(verb, model(5.0), replace(method, runner=rest), output=tmp_path, **options)
+    result = sheltie.run(verb, excess, replace(method, runner=rest), output=tmp_path, **options)
     seed, whole = json.loads((tmp_path / "run.json").read_text())["seed"], Counting()
-    assert result == verb(model(5.0), replace(method, seed=seed, runner=whole), **options)
-    assert rest.keys == whole.keys[1:]
+    assert result == verb(excess, replace(method, seed=seed, runner=whole), **options)
+    assert rest.keys and rest.keys == whole.keys[1:]
     assert sheltie.read_results(tmp_path).to_dict() == result.to_dict()
 
 

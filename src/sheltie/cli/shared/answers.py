@@ -8,6 +8,7 @@ from sheltie.cli.shared.options import MethodOptions, ModelOptions
 from sheltie.cli.shared.progress import progress
 from sheltie.cli.shared.running import RunOptions
 from sheltie.errors import InputError
+lazy from sheltie import Asymptotic, Model, Toys
 lazy from sheltie.results.record import Record
 
 
@@ -21,15 +22,25 @@ def answer(
 ) -> Record:
     """The result of `verb` for one method, or for both side by side."""
     method, model = methods.chosen(n_toys), source.load()
+    if methods.method != "both":
+        return answer_by(method, verb, model, running, **question)
+    if verb is sheltie.limit:
+        return answer_by(method, sheltie.compare, model, running, **question)
+    asymptotic = verb(model, methods.asymptotic(), **question)
+    return sheltie.SideBySide.of(asymptotic, answer_by(method, verb, model, running, **question))
+
+
+def answer_by[Result: Record](
+    method: Asymptotic | Toys,
+    verb: Callable[..., Result],
+    model: Model,
+    running: RunOptions,
+    **question: Any,
+) -> Result:
+    """The result of `verb`, with any toys saved and placed as `running` says."""
     if isinstance(method, sheltie.Asymptotic):
         if running != RunOptions():
             raise InputError("--output and --scheduler are for toys, not for --method asymptotic")
         return verb(model, method, **question)
     with running.keywords() as keywords, progress() as update:
-        keywords |= {"progress": update, **question}
-        if methods.method == "toys":
-            return sheltie.run(verb, model, method, **keywords)
-        if verb is sheltie.limit:
-            return sheltie.run(sheltie.compare, model, method, **keywords)
-        asymptotic = verb(model, methods.asymptotic(), **question)
-        return sheltie.SideBySide.of(asymptotic, sheltie.run(verb, model, method, **keywords))
+        return sheltie.run(verb, model, method, progress=update, **keywords, **question)

@@ -1,8 +1,8 @@
 """The fit to the data with every parameter free, and μ of either sign."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from sheltie.inference.statistics import Statistic
 from sheltie.inference.toys.blocks import Test
 from sheltie.inference.toys.pool import Pool, Progress
 from sheltie.inference.toys.tails import Tails
-from sheltie.model import Array, Model, Setting
+from sheltie.model import Array, Model
 from sheltie.model.model import require_model
 
 
@@ -79,17 +79,6 @@ def free_fitter(model: Model, *, keep_fixed: bool = False) -> Fitter:
     """A fitter of `model` that leaves μ, if there is one, without bounds."""
     require_model(model)
     return Fitter(Likelihood(model, keep_fixed=keep_fixed), (-math.inf, math.inf))
-
-
-def holding(model: Model, values: Mapping[str, float]) -> Model:
-    """`model` with parameters fixed at `values`. If μ is among them, it has no signal left."""
-    unbounded = (-math.inf, math.inf)
-    settings = [
-        Setting(name, init=value, fixed=True, bounds=unbounded if name == model.poi else None)
-        for name, value in values.items()
-    ]
-    poi = None if model.poi in values else model.poi
-    return replace(model, poi=poi, settings=(*model.settings, *settings))
 
 
 def best_fit(model: Model, label: str = "the data") -> BestFit:

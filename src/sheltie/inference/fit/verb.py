@@ -1,6 +1,8 @@
 """The verb for a fit with its diagnostics."""
 
+import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,26 +11,24 @@ from sheltie.blas import one_blas_thread
 from sheltie.engine.slopes import cell_slopes
 from sheltie.errors import InputError
 from sheltie.inference.fit import estimates
-from sheltie.inference.fit.best_fit import BestFit, best_fit, best_fit_from, holding
+from sheltie.inference.fit.best_fit import BestFit, best_fit, best_fit_from
 from sheltie.inference.fit.covariance import FactoredCovariance
 from sheltie.inference.fit.crossings import Profiler
 from sheltie.inference.fit.curvature import Curvature, curvature_at
 from sheltie.inference.fit.goodness import goodness_of_fit, notes_on_goodness, toy_tail
 from sheltie.inference.fit.remarks import notes_on_fit
-from sheltie.inference.fit.yields import finite_numbers, predictions
+from sheltie.inference.fit.request import Names, Request, matching
+from sheltie.inference.fit.yields import predictions
 from sheltie.inference.methods import Asymptotic, Method, Toys, require_method
 from sheltie.inference.toys.pool import Progress
 from sheltie.lists import quoted
-from sheltie.model import Array, Model, NormFactor
+from sheltie.model import Array, Model, NormFactor, Setting
 from sheltie.model.model import require_model
-from sheltie.model.names import suggest
 from sheltie.results.fit.parts import ChannelYields
-from sheltie.results.fit.record import MOST_SCAN_POINTS, Fit
+from sheltie.results.fit.record import Fit
 
-type Names = str | Sequence[str]
-
-N_TOYS = 1000
-MOST_REFITS = 5
+N_TOYS = 1000  # they give a p-value of 0.05 to 14%
+MOST_REFITS = 5  # each repeats all conditional fits, from a lower minimum that one of them found
 MOST_INTERVALS = 50  # that are given without being asked for by name
 MOST_IMPACTS, MOST_PER_BIN_IMPACTS = 500, 50  # the same, in a large model
 
@@ -75,20 +75,8 @@ def fit(
     """
     require_model(model)
     toys = _checked_toys(method)
-    if model.poi is None and mu is not None:
-        raise InputError("the model has no signal, so there is no μ to hold")
-    mu = None if mu is None else float(finite_numbers(mu, "mu", 1)[0])
-    wanted = (_select(model, intervals), _select(model, impacts), _checked_scan(scan))
-    if (model.poi is None or mu is not None) and any(
-        given is not None and len(given) for given in wanted[1:]
-    ):
-        reason = "the model has no signal" if mu is None else "μ is held"
-        raise InputError(f"{reason}, so there is no scan of μ and no impact on it")
-
-    if model.stand_ins:
-        profiler, fields, notes = _fit_open_channels(model, mu, *wanted)
-    else:
-        profiler, fields, notes = _fit(model, mu, *wanted)
+    request = Request.of(model, mu, intervals, impacts, scan)
+    profiler, fields, notes = (_fit_open_channels if model.stand_ins else _fit)(model, request)
     best = profiler.best
     goodness, n_toys = None, toys and (toys.n_toys or N_TOYS)
     if not model.blinded:
@@ -99,10 +87,10 @@ def fit(
         digest=model.digest,
         settings={
             "poi": model.poi,
-            "mu": mu,
+            "mu": request.mu,
             "n_toys": n_toys,
-            "intervals": _as_list(intervals),
-            "impacts": _as_list(impacts),
+            "intervals": request.intervals,
+            "impacts": request.impacts,
         },
         notes=tuple(notes),
         poi=model.poi,
@@ -113,17 +101,15 @@ def fit(
     )
 
 
-def _fit(
-    model: Model,
-    mu: float | None,
-    intervals: Array | None,
-    impacts: Array | None,
-    mus: Array | None,
-) -> Fitted:
-    best = best_fit(model if mu is None or model.poi is None else holding(model, {model.poi: mu}))
+def _fit(model: Model, request: Request) -> Fitted:
+    if request.mu is not None and model.poi is not None:
+        # As a fixed parameter, a held μ drops out of every covariance and of the toys.
+        held = Setting(model.poi, init=request.mu, fixed=True, bounds=(-math.inf, math.inf))
+        model = replace(model, poi=None, settings=(*model.settings, held))
+    best = best_fit(model)
     for refits in range(MOST_REFITS + 1):
         profiler = Profiler(best, curvature_at(best))
-        fields = _profile(profiler, intervals, impacts, mus)
+        fields = _profile(profiler, request)
         if profiler.lower_point is None or refits == MOST_REFITS:
             break
         best = best_fit_from(best.fitter, profiler.lower_point)
@@ -131,7 +117,7 @@ def _fit(
     covariance = estimates.covariance(profiler)
     notes = [*best.notes, *notes_on_fit(profiler, fields["parameters"], covariance, refits)]
     n_impacts, n_nuisances = len(fields["impacts"]), len(best.likelihood.fitted) - 1
-    if impacts is None and 0 < n_impacts < n_nuisances:
+    if request.impacts is None and 0 < n_impacts < n_nuisances:
         notes.append(
             f"Of {n_nuisances:,} nuisance parameters only {n_impacts} have impacts, chosen by "
             f"their correlation with '{model.poi}'. Name others, or '*', to get theirs."
@@ -139,15 +125,10 @@ def _fit(
     return Fitted(profiler, fields | {"covariance": covariance}, notes)
 
 
-def _fit_open_channels(
-    model: Model,
-    mu: float | None,
-    intervals: Array | None,
-    impacts: Array | None,
-    mus: Array | None,
-) -> Fitted:
+def _fit_open_channels(model: Model, request: Request) -> Fitted:
     """The fit that leaves out the stand-in data, which are no measurement, but for a free μ."""
-    profiler, fields, notes = _fit(model.drop(model.stand_ins), mu or 0.0, intervals, None, None)
+    held = Request(request.mu or 0.0, request.intervals, None, None)
+    profiler, fields, notes = _fit(model.drop(model.stand_ins), held)
     hidden = quoted(model.stand_ins)
     notes.append(
         f"The data of {hidden} are stand-ins, and no measurement. Parameters, yields and their "
@@ -158,10 +139,10 @@ def _fit_open_channels(
             f"The other channels do not determine {quoted(unknown)}. Yields in {hidden} that "
             "depend on them are no prediction, and have more uncertainty than is given."
         )
-    if model.poi is None or mu is not None:
+    if model.poi is None or request.mu is not None:
         return Fitted(profiler, fields, notes)
 
-    expected, poi = _fit(model, None, np.zeros(0, int), impacts, mus), model.index(model.poi)
+    expected, poi = _fit(model, request._replace(intervals=[])), model.index(model.poi)
     parameters = list(fields["parameters"])
     parameters[poi] = expected.fields["parameters"][poi]
     notes.append(
@@ -173,17 +154,17 @@ def _fit_open_channels(
     return Fitted(profiler, fields | of_signal | {"parameters": tuple(parameters)}, notes)
 
 
-def _profile(
-    profiler: Profiler, intervals: Array | None, impacts: Array | None, mus: Array | None
-) -> dict[str, Any]:
+def _profile(profiler: Profiler, request: Request) -> dict[str, Any]:
     """The fields of the record that take conditional fits."""
     likelihood, curvature = profiler.best.likelihood, profiler.curvature
     model, poi, fitted = likelihood.model, likelihood.poi, likelihood.fitted
-    if intervals is None:
+    if request.intervals is None:
         free = [
             k for k, p in enumerate(model.parameters) if not p.has_penalty and p.name == p.group
         ]
-        intervals = np.intersect1d(free, fitted)[:MOST_INTERVALS]
+        intervals = np.intersect1d(free, fitted)[:MOST_INTERVALS].tolist()
+    else:
+        intervals = matching(model, request.intervals)
     without_error = fitted[~curvature.has_error[fitted]][:MOST_INTERVALS]
     chosen = np.intersect1d([*intervals, *without_error, -1 if poi is None else poi], fitted)
     found = estimates.profile_intervals(profiler, chosen.astype(int))
@@ -191,9 +172,11 @@ def _profile(
     if poi is None:
         return {"parameters": parameters, "scan": None, "impacts": ()}
 
+    mus, ranked = request.scan, np.setdiff1d(fitted, poi)
     scan = estimates.profile_scan(profiler, poi, mus) if mus is None or len(mus) else None
-    ranked = np.setdiff1d(fitted if impacts is None else np.intersect1d(impacts, fitted), poi)
-    if impacts is None and profiler.is_large:
+    if request.impacts is not None:
+        ranked = ranked[np.isin(ranked, matching(model, request.impacts))]
+    elif profiler.is_large:
         ranked = _most_correlated(profiler, poi, ranked)
     if curvature.is_undetermined[poi]:
         ranked = ranked[:0]
@@ -244,34 +227,3 @@ def _checked_toys(method: Method | None) -> Toys | None:
         if getattr(method, name, None) is not None:
             raise InputError(f"a fit takes no {name}; its toys have n_toys, seed and workers")
     return method if isinstance(method, Toys) else None
-
-
-def _checked_scan(scan: Sequence[float] | Array | None) -> Array | None:
-    if scan is None:
-        return None
-    mus = np.unique(finite_numbers(scan, "the scan"))
-    if len(mus) > MOST_SCAN_POINTS:
-        raise InputError(f"the scan has {len(mus):,} points; the limit is {MOST_SCAN_POINTS:,}")
-    return mus
-
-
-def _select(model: Model, patterns: Names | None) -> Array | None:
-    """The parameters of the names, globs or groups."""
-    if patterns is None:
-        return None
-    chosen: list[int] = []
-    positions = {p.name: index for index, p in enumerate(model.parameters)}
-    for pattern in _as_list(patterns) or ():
-        if not (found := model.matching(pattern)):
-            hint = suggest(pattern, [p.group for p in model.parameters])
-            raise InputError(f"no parameter matches '{pattern}'{hint}")
-        chosen += [positions[p.name] for p in found]
-    return np.array(chosen, int)
-
-
-def _as_list(patterns: Names | None) -> list[str] | None:
-    if patterns is None or isinstance(patterns, str):
-        return None if patterns is None else [patterns]
-    if not (isinstance(patterns, Sequence) and all(isinstance(p, str) for p in patterns)):
-        raise InputError(f"expected names or globs of parameters, not {patterns!r:.60}")
-    return list(patterns)

@@ -52,7 +52,7 @@ def wilks(
     fitter = free_fitter(model)
     likelihood = fitter.likelihood
     check_size(likelihood)
-    fixed = _fixed_values(fitter, restrict)
+    fixed = restricted_values(fitter, restrict)
     hypothesis = Hypothesis.of({model.index(name): value for name, value in fixed.items()})
     null = best_fit_from(fitter, likelihood.nominal, hypothesis=hypothesis)
     ends = (best_fit_from(fitter, start) for start in (likelihood.nominal, null.point))
@@ -118,7 +118,8 @@ class LikelihoodRatio(Statistic):
         return Outcome(ratio[:, None], (free.points - held.points)[:, self.shown])
 
 
-def _fixed_values(fitter: Fitter, restrict: Mapping[str, float]) -> dict[str, float]:
+def restricted_values(fitter: Fitter, restrict: Mapping[str, float]) -> dict[str, float]:
+    """The value of each free parameter that a name, glob or group in `restrict` matches."""
     model, names = fitter.likelihood.model, names_of(fitter.likelihood, fitter.likelihood.fitted)
     if not (isinstance(restrict, Mapping) and restrict):
         raise InputError("restrict must give names and values, such as {'mu': 0}")
@@ -131,7 +132,8 @@ def _fixed_values(fitter: Fitter, restrict: Mapping[str, float]) -> dict[str, fl
         if not (isinstance(value, Real) and np.isfinite(float(value))):
             raise InputError(f"'{pattern}' must be restricted to a number, not to {value!r}")
         for p in map(model.index, chosen):
-            if not (low := fitter.lower[p]) <= value <= (high := fitter.upper[p]):
+            low, high = fitter.lower[p], fitter.upper[p]
+            if not low <= value <= high:
                 raise InputError(
                     f"'{model.parameters[p].name}' must lie between {low:g} and {high:g}"
                 )

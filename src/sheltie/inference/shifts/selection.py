@@ -36,21 +36,20 @@ def bins_in_use(model: Model) -> Array:
     return ~select(model, {channel.name: channel.dropped for channel in model.channels})
 
 
-def without(model: Model, is_dropped: Array) -> Model:
-    """`model` with the marked bins dropped."""
-    chosen = {name: np.flatnonzero(is_dropped[bins]) for name, bins in model.slices.items()}
-    return model.drop({name: bins for name, bins in chosen.items() if len(bins)})
+def by_channel(model: Model, is_chosen: Array) -> dict[str, list[int]]:
+    """The marked bins of each channel that has any, which `select` and `Model.drop` read."""
+    chosen = {name: np.flatnonzero(is_chosen[bins]).tolist() for name, bins in model.slices.items()}
+    return {name: bins for name, bins in chosen.items() if bins}
 
 
 def describe(model: Model, is_chosen: Array) -> list[str]:
     """The marked bins as texts that `select` reads."""
     texts = []
-    for name, bins in model.slices.items():
-        chosen = np.flatnonzero(is_chosen[bins]).tolist()
+    for name, chosen in by_channel(model, is_chosen).items():
         runs = [[b for _, b in run] for _, run in groupby(enumerate(chosen), lambda k: k[1] - k[0])]
         ranges = [f"{run[0]}:{run[-1] + 1}" if len(run) > 1 else str(run[0]) for run in runs]
-        if chosen:
-            texts.append(name if is_chosen[bins].all() else f"{name}[{','.join(ranges)}]")
+        is_whole = is_chosen[model.slices[name]].all()
+        texts.append(name if is_whole else f"{name}[{','.join(ranges)}]")
     return texts
 
 

@@ -13,7 +13,7 @@ from sheltie.inference.profile import Profile
 from sheltie.inference.shifts.algebra import Directions, chi2_tail, find_directions
 from sheltie.inference.shifts.estimate import Estimate
 from sheltie.inference.shifts.precision import Precision, Precisions
-from sheltie.inference.shifts.selection import without
+from sheltie.inference.shifts.selection import by_channel
 from sheltie.inference.statistics import Outcome, Statistic
 from sheltie.lists import quoted
 from sheltie.model import Array
@@ -170,7 +170,8 @@ def is_cheap_per_toy(likelihood: Likelihood) -> bool:
 
 def _fit_subset(full: BestFit, is_dropped: Array) -> tuple[BestFit, bool]:
     """The subset's best fit, and whether descent from the full fit ends in another minimum."""
-    fit = best_fit(without(full.likelihood.model, is_dropped), "the subset")
+    model = full.likelihood.model
+    fit = best_fit(model.drop(by_channel(model, is_dropped)), "the subset")
     nearby = fit.fitter.fit(fit.likelihood.observed, full.point, precise=True)
     excess = nearby.deviance[0] - fit.deviance if nearby.converged[0] else 0.0
     if excess < -OTHER_MINIMUM:

@@ -1,17 +1,20 @@
 """The verbs for shifts between subsets of a binned model's data."""
 
+from dataclasses import replace
+from typing import Literal
+
 import numpy as np
 
 from sheltie.blas import one_blas_thread
 from sheltie.errors import ComputationError, InputError
 from sheltie.inference.fit.best_fit import BestFit, best_fit, free_fitter
-from sheltie.inference.methods import Asymptotic, Toys
+from sheltie.inference.methods import Asymptotic, Toys, choose_seed
 from sheltie.inference.notes import at_range_ends
 from sheltie.inference.shifts import calibration as toys
 from sheltie.inference.shifts.algebra import check_fraction, chi2_tail, subset_shift
 from sheltie.inference.shifts.calibration import Calibration
 from sheltie.inference.shifts.precision import Precisions, check_size
-from sheltie.inference.shifts.selection import Selection, bins_in_use, describe, select, without
+from sheltie.inference.shifts.selection import Selection, bins_in_use, by_channel, describe, select
 from sheltie.inference.shifts.subset import ShiftChi2, Subset, is_cheap_per_toy, names_of, surprise
 from sheltie.inference.toys.pool import Progress
 from sheltie.lists import quoted
@@ -37,7 +40,7 @@ def shifts(
     keep: Selection = (),
     ignore: Selection = (),
     cutoff: float = CUTOFF,
-    each_channel: bool = True,
+    each_channel: bool | Literal["full"] = True,
     progress: Progress | None = None,
 ) -> Shifts:
     """Test whether the parameters move by more than noise when some bins are left out.
@@ -52,13 +55,18 @@ def shifts(
         keep: The only bins that the subset has.
         ignore: Bins that neither fit sees.
         cutoff: Directions of shift narrower than this fraction of the widest are left out.
-        each_channel: Also give the asymptotic `leave_one_out`.
+        each_channel: Also give the asymptotic `leave_one_out`, if the model suits it. With
+            ``"full"``, give it by `method` and with the same seed.
 
     >>> shifts(model, Toys(seed=1), drop="SR[0]").ndof
     1
     """
     model = _prepared(model, method, ignore, cutoff)
     is_dropped = _dropped_bins(model, drop, keep)
+    if each_channel == "full":
+        _require_channels(model)
+    if isinstance(method, Toys):  # one seed must repeat both sets of toys
+        method = replace(method, seed=choose_seed(method.seed))
     full = best_fit(model)
     subset = Subset(full, Precisions(full.likelihood, full.point), is_dropped, cutoff)
     if not len(subset.measured):
@@ -73,11 +81,13 @@ def shifts(
     calibration = Calibration(full, statistic, [subset.chi2], method, p, progress)
     notes += [*calibration.notes, *_notes_on_size(full, method)]
 
-    channels, by_channel = _channels_in_use(model), None
-    if each_channel and len(channels) > MOST_CHANNELS_UNASKED:
+    channels, each = _channels_in_use(model), None
+    if each_channel == "full":
+        each = _leave_one_out(full, subset.information, method, cutoff, progress)
+    elif each_channel and len(channels) > MOST_CHANNELS_UNASKED:
         notes.append(f"With {len(channels)} channels, leave-one-out is run only on request.")
     elif each_channel and len(channels) > 1 and not model.blinded:
-        by_channel = _leave_one_out(full, subset.information, Asymptotic(), cutoff, None)
+        each = _leave_one_out(full, subset.information, Asymptotic(), cutoff, None)
 
     observed = (toys.seen(model, c) for c in (in_full.values, in_subset.values, shift.values))
     expected = (column.tolist() for column in (shift.sigma, in_full.errors, in_subset.errors))
@@ -108,7 +118,7 @@ def shifts(
         toys=calibration.tails[0],
         histogram=calibration.histogram(subset.ndof),
         scatter=calibration.scatter(shift, in_subset.errors, [model.poi]),
-        leave_one_out=by_channel,
+        leave_one_out=each,
     )
 
 
@@ -131,6 +141,12 @@ def leave_one_out(
     'CR'
     """
     model = _prepared(model, method, ignore, cutoff)
+    _require_channels(model)
+    full = best_fit(model)
+    return _leave_one_out(full, Precisions(full.likelihood, full.point), method, cutoff, progress)
+
+
+def _require_channels(model: Model) -> None:
     if model.blinded:
         raise InputError(
             "leave-one-out needs observed data; ignore the channels that must stay unseen, "
@@ -138,8 +154,6 @@ def leave_one_out(
         )
     if len(_channels_in_use(model)) < 2:
         raise InputError("leave-one-out needs at least two channels; drop a range of bins instead")
-    full = best_fit(model)
-    return _leave_one_out(full, Precisions(full.likelihood, full.point), method, cutoff, progress)
 
 
 def _leave_one_out(
@@ -205,7 +219,7 @@ def _prepared(model: Model, method: Asymptotic | Toys, ignore: Selection, cutoff
     check_fraction("cutoff", cutoff)
     check_size(free_fitter(model).likelihood)
     is_ignored = select(model, ignore)
-    return without(model, is_ignored) if is_ignored.any() else model
+    return model.drop(by_channel(model, is_ignored)) if is_ignored.any() else model
 
 
 def _dropped_bins(model: Model, drop: Selection, keep: Selection) -> Array:

@@ -76,9 +76,8 @@ class Limit(MethodRecord):
         )
         if method == "asymptotic":
             return limit
-        return replace(
-            limit, observed_error=observed, expected_error=expected, n_toys=0, n_failed=0, seed=seed
-        )
+        counts: dict[str, Any] = {"n_toys": 0, "n_drawn": 0, "n_failed": 0}
+        return replace(limit, observed_error=observed, expected_error=expected, seed=seed, **counts)
 
     @classmethod
     def _infinities(cls, numbers: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from textwrap import shorten
 from typing import Any, Self
 
 lazy from filelock import FileLock, SoftFileLease, Timeout
@@ -19,6 +20,7 @@ from sheltie.workflows.storage.access import FORMAT, StorageError, interpreting,
 
 RUN_FILE, LOCK_FILE, LEASE_FILE = "run.json", ".lock", ".lease"
 LEASE = 30.0  # seconds without a sign of life after which a run counts as dead
+LONGEST_SETTING = 80  # characters in an error, where a scan may have thousands of points
 ELSEWHERE = "Nothing was changed; give another output folder to start afresh."
 
 
@@ -71,8 +73,9 @@ class Run:
         }
         for what, (before, now) in pairs.items():
             if before != now:
+                old, new = (shorten(repr(v), LONGEST_SETTING) for v in (before, now))
                 raise InputError(
-                    f"{folder}: it holds a run with {what} {before!r}, not {now!r}. {ELSEWHERE}"
+                    f"{folder}: it holds a run with {what} {old}, not {new}. {ELSEWHERE}"
                 )
         if not self.points.keys() & saved.points.keys():
             raise InputError(f"{folder}: it holds a run on other points. {ELSEWHERE}")

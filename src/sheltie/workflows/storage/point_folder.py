@@ -26,6 +26,11 @@ class Finished(NamedTuple):
     goal: dict[str, Any]
     result: dict[str, Any]
 
+    @property
+    def n_toys(self) -> int:
+        tested = self.result.get("goodness_of_fit") or self.result
+        return tested.get("toys", {}).get("n_toys", 0)
+
 
 @dataclass(frozen=True)
 class SavedPoint:
@@ -45,7 +50,7 @@ class SavedPoint:
     @property
     def finest(self) -> Finished:
         """The latest of the results with the most toys."""
-        return max(reversed(self.results), key=lambda r: r.result.get("toys", {}).get("n_toys", 0))
+        return max(reversed(self.results), key=lambda finished: finished.n_toys)
 
     def result(self, goal: Mapping[str, Any]) -> dict[str, Any] | None:
         """The result that has exactly this `goal`, if there is one."""
@@ -109,11 +114,10 @@ class PointFolder:
             self.write(SavedPoint(digest))
 
     def finish(
-        self, goal: Mapping[str, Any], result: Mapping[str, Any], *, is_binding: bool = True
+        self, goal: Mapping[str, Any], result: Mapping[str, Any], digest: str | None
     ) -> None:
-        """Add a `result`. Unless it `is_binding`, the point may come back with another model."""
+        """Add a `result`. Without a `digest`, the point may come back with another model."""
         others = [r for r in self._read_for_change().results if r.goal != goal]
-        digest = result["digest"] if is_binding else None
         self.write(SavedPoint(digest, (*others, Finished(dict(goal), dict(result)))))
 
     def fail(self, error: str | None) -> None:
