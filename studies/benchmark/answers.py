@@ -4,9 +4,11 @@ Each installation runs this module as a subprocess on one core, so it keeps to t
 """
 
 import json
+import signal
 import sys
 import time
 from collections import defaultdict
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import geometric_mean, mean
 
@@ -16,6 +18,24 @@ from . import models, peers, toys
 
 MAX_SEEDS = 8
 RATE = "plain toys per second"
+
+
+class Slow(BaseException):
+    """An answer has used up its CPU time. Like an interrupt, it passes sheltie's handlers."""
+
+
+@contextmanager
+def at_most(cpu_seconds: float):
+    def stop(*_):
+        raise Slow
+
+    previous = signal.signal(signal.SIGPROF, stop)
+    signal.setitimer(signal.ITIMER_PROF, cpu_seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.signal(signal.SIGPROF, previous)
 
 
 def measure(job: dict) -> dict:
@@ -39,8 +59,11 @@ def measure(job: dict) -> dict:
             while sum(seconds) < job["budget"] and len(seconds) < MAX_SEEDS:
                 method = sheltie.Toys(seed=job["seed"] + len(seconds), workers=1)
                 start = time.process_time()
-                counts.append(calls[answer](method).n_toys)
+                with at_most(job["patience"]):
+                    counts.append(calls[answer](method).n_toys)
                 seconds.append(time.process_time() - start)
+        except Slow:
+            results[answer] = f"over {job['patience']} s"
         except (sheltie.InputError, sheltie.ComputationError) as error:
             results[answer] = f"refused: {error}"[:80]
         else:
@@ -85,6 +108,7 @@ def rows(options):
     for source, (name, model) in zip(sources, models.chosen(options), strict=True):
         mu = sheltie.limit(model, sheltie.Asymptotic()).observed
         job = {"source": source, "mu": mu, "seed": options.seed, "budget": options.budget}
+        job["patience"] = 2 * options.patience
         answers = ["limit", "test", "significance"]
         results = _measured(options, job | {"answers": answers, "rate": True})
         table = {answer: _row(answer, results) for answer in [*answers, RATE]}

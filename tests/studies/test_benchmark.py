@@ -117,6 +117,9 @@ def test_the_plain_toys_for_a_limit_give_its_precision():
 
 def test_answers_report_toys_and_refusals():
     job = {"source": "2 bins", "seed": 1, "budget": 1e-6, "rate": False, "answers": ["test"]}
+    job["patience"] = 60
     expected = sheltie.test(models.two_bins(), sheltie.Toys(seed=1), mu=1.0)
     assert answers.measure(job | {"mu": 1.0})["test"]["toys"] == expected.n_toys
     assert answers.measure(job | {"mu": -1.0})["test"].startswith("refused: ")
+    hurried = {"source": "1500 bins", "mu": 1.0, "answers": ["limit"], "patience": 0.01}
+    assert answers.measure(job | hurried) == {"limit": "over 0.01 s"}
