@@ -94,14 +94,20 @@ def _notes_on_yields(likelihood: Likelihood, points: Array) -> Iterator[str]:
         yield f"In a fit to data a sample's yield is negative: {_some(described, len(negative))}."
 
 
+def is_on_bound(fitter: Fitter, points: Array, within: Array | float = ON_BOUND) -> Array:
+    """[..., parameter] Whether it is fitted, and lies `within` that distance of a bound."""
+    is_fitted = np.isin(np.arange(points.shape[-1]), fitter.likelihood.fitted)
+    return is_fitted & (np.minimum(points - fitter.lower, fitter.upper - points) < within)
+
+
 def at_range_ends(fitter: Fitter, points: Array) -> list[str]:
     """The nuisances that some of the fitted `points` have on a bound that the input states.
 
     Zero for a factor and the ends of a flat prior belong to the physics, and do not count.
     """
     likelihood, points = fitter.likelihood, np.atleast_2d(points)
-    is_on_bound = np.minimum(points - fitter.lower, fitter.upper - points) < ON_BOUND
-    is_bound = (is_on_bound & ((np.abs(points) > ON_BOUND) | (likelihood.nominal == 0))).any(axis=0)
+    is_stated = (np.abs(points) > ON_BOUND) | (likelihood.nominal == 0)
+    is_bound = (is_on_bound(fitter, points) & is_stated).any(axis=0)
     bound = (likelihood.model.parameters[p] for p in likelihood.fitted[is_bound[likelihood.fitted]])
     return [
         p.name

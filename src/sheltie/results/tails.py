@@ -22,3 +22,8 @@ class ToyTail:
     n_toys: int
     n_failed: int
     seed: int
+
+    @property
+    def bound(self) -> float:
+        """What p is below, at 95% confidence, if no toy reached the data."""
+        return min(3 / self.n_toys, 1)

@@ -5,12 +5,12 @@ import pytest
 from fit_models import two_channels
 
 from sheltie import Toys
-from sheltie.inference.fit.best_fit import best_fit
-from sheltie.inference.statistics import Outcome, Statistic
+from sheltie.inference.fit.best_fit import FitStatistic, best_fit
+from sheltie.inference.statistics import Outcome
 from sheltie.inference.toys.tails import binomial_error
 
 
-class FirstCount(Statistic):
+class FirstCount(FitStatistic):
     """The count in the first bin, with the whole toy as its details."""
 
     needs_fits = False

@@ -88,6 +88,16 @@ def test_a_question_may_be_written_in_another_way(tmp_path, verb, first, second)
     assert again.to_dict() == result.to_dict() == verb(regions(), TOYS, **second).to_dict()
 
 
+@pytest.mark.parametrize(("verb", "options"), QUESTIONS[:2])
+def test_more_toys_reuse_those_that_are_saved(tmp_path, verb, options):
+    model, first, more, whole = two_channels(), Counting(), Counting(), Counting()
+    for n_toys, runner in ((1000, first), (1050, more)):
+        method = replace(TOYS, n_toys=n_toys, runner=runner)
+        result = sheltie.run(verb, model, method, output=tmp_path, **options)
+    assert result == verb(model, replace(method, runner=whole), **options)
+    assert first.keys + more.keys == whole.keys
+
+
 def test_a_folder_gives_the_fit_with_the_most_toys(tmp_path):
     for n_toys in (20, 90, 40):
         sheltie.run(fit, regions(), replace(TOYS, n_toys=n_toys), output=tmp_path)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -11,14 +12,23 @@ from sheltie.inference.ensemble import Ensemble
 from sheltie.inference.fit.floors import floored_bins
 from sheltie.inference.hypothesis import FREE, Hypothesis
 from sheltie.inference.methods import Toys
-from sheltie.inference.notes import ON_BOUND, notes_on_point
+from sheltie.inference.notes import notes_on_point
 from sheltie.inference.profile import Profile, Starts
 from sheltie.inference.statistics import Statistic
-from sheltie.inference.toys.blocks import Test
+from sheltie.inference.toys.blocks import Mixture, Test
 from sheltie.inference.toys.pool import Pool, Progress
 from sheltie.inference.toys.tails import Tails
 from sheltie.model import Array, Model
 from sheltie.model.model import require_model
+
+ROUND_SHARE = 1 / 16  # of the toys before it; a long run then has few rounds, and can reuse most
+NO_SIGNAL = 1e-40  # events per unit of μ; small enough for a signal in any unit
+
+
+class FitStatistic(Statistic):
+    """A statistic whose toys are plain ones, thrown at one fit."""
+
+    least_round: ClassVar[int] = 1000  # toys; with fewer, setting up each block's fits would show
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,26 +45,26 @@ class BestFit:
 
     def tails(
         self,
-        statistic: Statistic,
+        statistic: FitStatistic,
         observed: Sequence[float],
         method: Toys,
         n_toys: int,
         progress: Progress | None,
         hypothesis: Hypothesis = FREE,
     ) -> tuple[list[Tails], int]:
-        """The tails of `statistic` from plain frequentist toys at this fit, and their seed."""
+        """The tails of `statistic` from plain frequentist toys at this fit, and their seed.
+
+        The rounds do not depend on `n_toys`, so a saved run that is asked for more reuses them.
+        """
         tests = [
             Test(hypothesis, self.point[None], value, Starts(self.point)) for value in observed
         ]
         ensemble = Ensemble(self.likelihood, "frequentist")
         pool = Pool(statistic, self.fitter, ensemble, tests[0], method, progress)
-        return pool.plain_tails(tests, n_toys), pool.work.seed
-
-    def on_bounds(self, points: Array) -> Array:
-        """Whether each parameter is fitted, and is on a bound at some of `points`."""
-        distance = np.minimum(points - self.fitter.lower, self.fitter.upper - points)
-        is_fitted = np.isin(np.arange(len(self.point)), self.likelihood.fitted)
-        return is_fitted & np.atleast_2d(distance < ON_BOUND).any(axis=0)
+        while (n_left := n_toys - pool.n_planned) > 0:
+            size = max(statistic.least_round, int(ROUND_SHARE * pool.n_planned))
+            pool.add(Mixture.plain(self.point[None]), min(size, n_left))
+        return pool.tails({0: tests})[0], pool.work.seed
 
     @property
     def notes(self) -> list[str]:
@@ -67,7 +77,7 @@ class BestFit:
                 "The model is blinded: this is a fit to its Asimov data. Its errors are those to "
                 "be expected once the real data are fitted, and not those of a prediction."
             )
-        if _room_on_plateau(likelihood, self.point) is not None:
+        if _flat_range_of_mu(likelihood, self.point) is not None:
             notes.append(
                 f"No bin with signal has events, so every lower value of '{model.poi}' fits as "
                 "well as the one given, at which their yields reach zero."
@@ -96,13 +106,13 @@ def best_fit_from(
     point = fit.points[0]
     if (
         likelihood.poi not in hypothesis.values
-        and (room := _room_on_plateau(likelihood, point)) is not None
+        and (rise := _flat_range_of_mu(likelihood, point)) is not None
     ):
-        point[likelihood.poi] += room
+        point[likelihood.poi] += rise
     return BestFit(fitter, point, float(fit.deviance[0]))
 
 
-def _room_on_plateau(likelihood: Likelihood, point: Array) -> float | None:
+def _flat_range_of_mu(likelihood: Likelihood, point: Array) -> float | None:
     """If all bins with signal are floored, no lower μ fits worse. How far can μ then rise?"""
     if likelihood.poi is None:
         return None
@@ -110,7 +120,7 @@ def _room_on_plateau(likelihood: Likelihood, point: Array) -> float | None:
     raised[likelihood.poi] += (step := 1 + abs(point[likelihood.poi]))
     here, there = likelihood.yields(np.array([point, raised]))
     signal = (there - here) / step * likelihood.tables.exposure
-    has_signal = np.abs(signal) > 1e-40
+    has_signal = np.abs(signal) > NO_SIGNAL
     if not has_signal.any() or np.any(
         has_signal & ((signal < 0) | ~floored_bins(likelihood, point))
     ):

@@ -1,7 +1,7 @@
 """Covariance matrices in a form whose size is linear in the number of per-bin parameters.
 
 A parameter that acts on one bin only is *local*. It meets the other local parameters of its bin,
-and the *shared* parameters, so a matrix of second derivatives has the shape of an arrow:
+and the *shared* parameters, so a matrix of second derivatives is an arrowhead matrix, or `Arrow`:
 
     M = [[A, Bᵀ], [B, D]]      D block diagonal, with one block for each bin
 
@@ -93,9 +93,6 @@ class FactoredCovariance:
         rest.widths[layout.shared] = widths[layout.shared]
         roots = layout.gather(widths)[..., None] * np.eye(layout.slots.shape[1])
         return cls(layout, np.zeros((layout.n_parameters, 0)), roots, rest)
-
-    def with_rest(self, rest: Rest) -> FactoredCovariance:
-        return replace(self, rest=rest)
 
     @cached_property
     def errors(self) -> Array:

@@ -1,5 +1,6 @@
 """The deviance with one parameter held and all others fitted: intervals, scans and impacts."""
 
+from itertools import batched
 from typing import NamedTuple
 
 import numpy as np
@@ -13,11 +14,14 @@ from sheltie.inference.notes import at_range_ends
 from sheltie.inference.profile import Profile
 from sheltie.model import Array
 
-BATCH_NUMBERS = 500_000  # parameters of all fits in a batch
-MANY_PARAMETERS, MANY_SLOPES = 500, 20_000  # beyond either a model counts as large
+BATCH_NUMBERS = 500_000  # parameters of all fits in a batch, which bounds its memory
+LEAST_BATCH = 32  # fits; fewer would leave lanes of the engine idle
+MANY_PARAMETERS, MANY_SLOPES = 500, 20_000  # beyond either, restarts and all impacts are too slow
 CLEARLY_LOWER = 1e-3  # by this much a conditional fit must beat the free one
-CROSSING_TOLERANCE = 1e-4  # in √ΔD
-MOST_STEPS = 40
+CROSSING_TOLERANCE = 1e-4  # in √ΔD, so in standard deviations
+NARROWEST = 1e-5  # of its distance; a bracket this narrow holds a jump of the profile
+MOST_GROWTH = 4  # of the distance in one step, since a flat profile would send Newton's far away
+MOST_STEPS = 40  # enough to grow to `FARTHEST`, and then to bisect to `NARROWEST`
 FARTHEST = 1e7  # first steps; beyond this an interval counts as open
 
 
@@ -66,11 +70,14 @@ class Profiler:
         Fits at a given μ are restarted as for a limit, unless the model is large. The others
         stay in the best fit's valley.
         """
-        columns, size = np.empty((3, len(held))), max(BATCH_NUMBERS // (self.widths.size + 1), 32)
+        columns = np.empty((3, len(held)))
+        size = max(BATCH_NUMBERS // (self.widths.size + 1), LEAST_BATCH)
         is_restarted = (held == self.best.likelihood.poi) & (not self.is_large)
         for restart in (False, True):
             fits = np.flatnonzero(is_restarted == restart)
-            for batch in _batches(fits, size // N_STARTS if restart else size):
+            for batch in map(
+                list, batched(fits, size // N_STARTS if restart else size, strict=False)
+            ):
                 columns[:, batch] = self._fit(held[batch], values[batch], restart)
         return Profiled(*columns)
 
@@ -97,12 +104,12 @@ class Profiler:
             inside[k], outside[k] = np.where(excess < 0, (here, outside[k]), (inside[k], here))
             is_cut[k] = (excess < 0) & (here >= np.minimum(room[k], FARTHEST * first_step[k]))
             is_found = np.abs(excess) < CROSSING_TOLERANCE
-            is_open[k] = ~(is_cut[k] | is_found | (outside[k] - inside[k] <= 1e-5 * here))
+            is_open[k] = ~(is_cut[k] | is_found | (outside[k] - inside[k] <= NARROWEST * here))
 
             newton = here - 2 * height * excess / np.maximum(side[k] * profile.slope, 1e-100)
             is_bracketed = (inside[k] < newton) & (newton < outside[k])
             middle = (inside[k] + outside[k]) / 2
-            proposal = np.minimum(np.where(is_bracketed, newton, middle), 4 * here)
+            proposal = np.minimum(np.where(is_bracketed, newton, middle), MOST_GROWTH * here)
             distance[k] = np.where(is_open[k], np.minimum(proposal, room[k]), here)
         self.n_failed += int(is_open.sum())
         return Crossings(np.where(is_cut, bound, centre + side * distance), is_cut)
@@ -127,17 +134,10 @@ class Profiler:
         amounts = (values - best.point[held]) / self.widths[held] ** 2
         amounts *= self.curvature.has_error[held]
         followed = best.point + amounts[:, None] * self.curvature.observed.rows(held)
-        starts = np.clip([followed, np.tile(best.point, (len(held), 1))], *self._bounds)
+        # A fixed parameter may stand outside its bounds.
+        lower = np.minimum(best.fitter.lower, best.point)
+        upper = np.maximum(best.fitter.upper, best.point)
+        starts = np.clip([followed, np.tile(best.point, (len(held), 1))], lower, upper)
         starts[:, each, held] = values
         deviance = [best.likelihood.deviance(best.likelihood.observed, s) for s in starts]
         return np.where((deviance[0] < deviance[1])[:, None], starts[0], starts[1])
-
-    @property
-    def _bounds(self) -> tuple[Array, Array]:
-        """Those of the fitter, widened to hold fixed parameters wherever they stand."""
-        fitter, point = self.best.fitter, self.best.point
-        return np.minimum(fitter.lower, point), np.maximum(fitter.upper, point)
-
-
-def _batches(items: Array, size: int) -> list[Array]:
-    return [items[first : first + size] for first in range(0, len(items), size)]

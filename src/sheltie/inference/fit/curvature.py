@@ -10,7 +10,7 @@ rank. The latter lies in the span of the slopes of the samples' rates and of the
 only those directions need differences, and a few more steps outside them give the diagonal.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -18,6 +18,7 @@ from scipy import sparse
 from sheltie.engine import Likelihood
 from sheltie.engine.slopes import CellSlopes, cell_slopes
 from sheltie.engine.tables.layout import KINK_WIDTH
+from sheltie.inference import notes
 from sheltie.inference.fit.best_fit import BestFit
 from sheltie.inference.fit.covariance import Arrow, FactoredCovariance
 from sheltie.inference.fit.floors import continued_through_floors, without_floored_bins
@@ -26,11 +27,13 @@ from sheltie.inference.fit.subspace import is_worth_reducing, orthonormal
 from sheltie.model import Array
 
 STEP = 1e-5  # standard deviations; a parameter this near to a bound is on it
-LEAST_CURVATURE = 1e-4  # as a share of the expected one
+LEAST_CURVATURE = 1e-4  # of the expected one; less would give an error that means nothing
 CLEARANCE = 3 * KINK_WIDTH  # this near to a kink, derivatives are taken beside it
 NO_EFFECT = 1e-8  # the change of D over a parameter's whole range
 MOST_DIRECTIONS, MOST_DIRECTIONS_PER_BIN = 300, 15  # their sum bounds the rank that is followed
-N_PROBES = 8
+N_PROBES = 8  # one would do but for rounding, and for parameters that it happens to miss
+NOTICEABLE = 0.1  # of an error; if more comes from the information, the parameter is named
+HALF_EVENT = 0.5  # added to each bin's mean, so that an empty one gives a rough error too
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,9 +65,7 @@ def curvature_at(best: BestFit) -> Curvature:
     )
     is_fitted = np.isin(np.arange(len(point)), likelihood.fitted)
     scale = rough_errors(best.likelihood, point)
-    is_on_bound = is_fitted & (
-        np.minimum(point - fitter.lower, fitter.upper - point) <= STEP * scale
-    )
+    is_on_bound = notes.is_on_bound(fitter, point, STEP * scale)
 
     has_kink = likelihood.tables.parameters["has_kink"][likelihood.position] > 0
     is_on_kink = has_kink & is_fitted & ~is_on_bound & (np.abs(point) < CLEARANCE)
@@ -87,7 +88,7 @@ def curvature_at(best: BestFit) -> Curvature:
 
     relative, replaced = _second_derivatives(likelihood, data, point, basis).invert(_invert_or_one)
     return Curvature(
-        observed=relative.transformed(basis).with_rest(basis.rest),
+        observed=replace(relative.transformed(basis), rest=basis.rest),
         expected=expected,
         slopes=slopes,
         scale=scale,
@@ -95,7 +96,7 @@ def curvature_at(best: BestFit) -> Curvature:
         is_on_bound=is_on_bound & has_effect,
         is_undetermined=is_degenerate | (is_fitted & ~has_effect),
         is_on_kink=is_on_kink,
-        is_not_convex=replaced.transformed(basis).errors > 0.1 * basis.errors,
+        is_not_convex=replaced.transformed(basis).errors > NOTICEABLE * basis.errors,
         samples_on_floor=samples_on_floor,
         is_complete=is_complete,
     )
@@ -103,7 +104,7 @@ def curvature_at(best: BestFit) -> Curvature:
 
 def rough_errors(likelihood: Likelihood, point: Array) -> Array:
     """Each parameter's error with all others held, or its declared range if that is smaller."""
-    diagonal = Information(likelihood, point, least_count=0.5).diagonal
+    diagonal = Information(likelihood, point, least_count=HALF_EVENT).diagonal
     ranges = np.array([p.bounds[1] - p.bounds[0] for p in likelihood.model.parameters], float)
     if likelihood.poi is not None:
         ranges[likelihood.poi] = np.inf

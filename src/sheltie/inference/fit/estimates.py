@@ -9,8 +9,9 @@ from sheltie.inference.fit.crossings import Crossings, Profiler
 from sheltie.model import Array, Gaussian, Model, Poisson
 from sheltie.results.fit.parts import Covariance, FittedParameter, Impact, Interval, ProfileScan
 
-SCAN_POINTS, SCAN_SIGMAS = 41, 3
-LARGEST_MATRIX = 500  # parameters in the covariance of a record
+SCAN_POINTS, SCAN_SIGMAS = 41, 3  # a smooth curve, with a point at the best fit
+ROUNDING = 1e-9  # of the difference between two fits at the same minimum
+LARGEST_MATRIX = 500  # parameters in a record's covariance, whose JSON grows as their square
 
 
 class Constraints(NamedTuple):
@@ -104,7 +105,7 @@ def profile_scan(profiler: Profiler, poi: int, mus: Array | None) -> ProfileScan
         steps = np.linspace(-1, 1, SCAN_POINTS)
         mus = centre + steps * np.where(steps < 0, *reach)
     rise = profiler.at(np.full(len(mus), poi), mus).rise
-    rise[np.abs(rise) < 1e-9] = 0
+    rise[np.abs(rise) < ROUNDING] = 0
     return ProfileScan(tuple(mus.tolist()), tuple(rise.tolist()), next(_intervals(ends)))
 
 

@@ -10,42 +10,44 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc
 
-from sheltie.inference.fit.best_fit import BestFit
+from sheltie.inference.fit.best_fit import BestFit, FitStatistic
 from sheltie.inference.hypothesis import Hypothesis
 from sheltie.inference.methods import Toys
 from sheltie.inference.notes import notes_on_toys
 from sheltie.inference.profile import Profile
-from sheltie.inference.statistics import Outcome, Statistic
+from sheltie.inference.statistics import Outcome
 from sheltie.inference.toys.pool import Progress
 from sheltie.model import Array
 from sheltie.model.validation import NO_EVENTS
 from sheltie.results.fit.parts import GoodnessOfFit
-from sheltie.results.tails import AsymptoticTail, ToyTail
+from sheltie.results.tails import AsymptoticTail
 
-FEW_EVENTS = 5
+FEW_EVENTS = 5  # expected in a bin; the usual least for a χ² law
 MOST_SPARSE = 0.2  # Cochran's rule: the share of bins that may expect few events
 
 
-def goodness_of_fit(best: BestFit, n_determined: int, toys: ToyTail | None) -> GoodnessOfFit:
-    """The degrees of freedom are the bins and constraints, less the `n_determined` parameters."""
-    statistic = max(best.deviance, 0.0)
-    ndof = int(_counted_bins(best).sum()) + len(best.likelihood.constrained) - n_determined
-    p = float(chdtrc(ndof, statistic)) if ndof > 0 else None
-    return GoodnessOfFit(statistic, ndof, AsymptoticTail(p), toys)
-
-
 @dataclass(frozen=True)
-class Deviance(Statistic):
+class Deviance(FitStatistic):
     """How badly a data set fits."""
 
     def values(self, profile: Profile, tested: Sequence[Hypothesis], needed: Array) -> Outcome:
         return Outcome.of(np.maximum([profile.fit(h).deviance for h in tested], 0).T)
 
 
-def toy_tail(best: BestFit, method: Toys, n_toys: int, progress: Progress | None) -> ToyTail:
-    """The share of toys, thrown at the best fit and each fitted freely, that fit no better."""
-    (tails,), seed = best.tails(Deviance(), [best.deviance], method, n_toys, progress)
-    return tails.plain(seed)
+def goodness_of_fit(
+    best: BestFit, n_determined: int, toys: Toys | None, progress: Progress | None
+) -> GoodnessOfFit:
+    """The degrees of freedom are the bins and constraints, less the `n_determined` parameters.
+
+    Any `toys` are thrown at the best fit, and each is fitted freely.
+    """
+    statistic, tail = max(best.deviance, 0.0), None
+    ndof = int(_counted_bins(best).sum()) + len(best.likelihood.constrained) - n_determined
+    p = float(chdtrc(ndof, statistic)) if ndof > 0 else None
+    if toys and toys.n_toys:
+        (tails,), seed = best.tails(Deviance(), [best.deviance], toys, toys.n_toys, progress)
+        tail = tails.plain(seed)
+    return GoodnessOfFit(statistic, ndof, AsymptoticTail(p), tail)
 
 
 def notes_on_goodness(best: BestFit, goodness: GoodnessOfFit) -> Iterator[str]:
@@ -64,7 +66,7 @@ def notes_on_goodness(best: BestFit, goodness: GoodnessOfFit) -> Iterator[str]:
         if toys.p == 0:
             yield (
                 f"None of the {toys.n_toys:,} toys fits as badly as the data, so their p-value is "
-                f"below about {min(3 / toys.n_toys, 1):.1g}."
+                f"below about {toys.bound:.1g}."
             )
 
 

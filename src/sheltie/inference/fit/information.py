@@ -1,5 +1,6 @@
 """The expected (Fisher) information: Σ (∂ν/∂θ)(∂ν/∂θ)ᵀ/ν over the bins, plus the constraints'."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +10,8 @@ from sheltie.inference.fit.covariance import Arrow, FactoredCovariance, Layout
 from sheltie.inference.fit.floors import above_floors
 from sheltie.inference.fit.subspace import FLAT, Subspace
 from sheltie.model import Array
+
+DEGENERATE = 1e-6  # a parameter's part in the flat directions; rounding leaves less
 
 
 class Information:
@@ -76,8 +79,8 @@ class Information:
             local * local.mT + layout.gather(penalties)[..., None] * np.eye(local.shape[1]),
         ).invert(_invert_where_possible)
         flatness = np.hypot(flat.errors, np.sqrt(subspace.unmeasured.variances))
-        is_degenerate = is_free & (flatness * np.sqrt(self.diagonal) > 1e-6)
-        return inverse.with_rest(subspace.constrained), is_degenerate
+        is_degenerate = is_free & (flatness * np.sqrt(self.diagonal) > DEGENERATE)
+        return replace(inverse, rest=subspace.constrained), is_degenerate
 
 
 def _invert_where_possible(matrices: Array, diagonal: Array) -> tuple[Array, Array]:

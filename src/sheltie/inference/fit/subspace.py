@@ -14,6 +14,7 @@ from sheltie.model import Array
 
 FLAT = 1e-12  # an eigenvalue of the information, scaled to a unit diagonal, that counts as zero
 MOST_DENSE = 500  # this many parameters are cheap enough as they are
+LEAST_GAIN = 1.5  # parameters for each direction; with fewer, finding those saves nothing
 
 
 class Subspace(NamedTuple):
@@ -59,7 +60,7 @@ class Subspace(NamedTuple):
 
 
 def is_worth_reducing(n_parameters: int, n_directions: int) -> bool:
-    return n_parameters > max(MOST_DENSE, 1.5 * n_directions)
+    return n_parameters > max(MOST_DENSE, LEAST_GAIN * n_directions)
 
 
 def orthonormal(rows: Array) -> Array:

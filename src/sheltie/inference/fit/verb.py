@@ -15,8 +15,8 @@ from sheltie.inference.fit.best_fit import BestFit, best_fit, best_fit_from
 from sheltie.inference.fit.covariance import FactoredCovariance
 from sheltie.inference.fit.crossings import Profiler
 from sheltie.inference.fit.curvature import Curvature, curvature_at
-from sheltie.inference.fit.goodness import goodness_of_fit, notes_on_goodness, toy_tail
-from sheltie.inference.fit.remarks import notes_on_fit
+from sheltie.inference.fit.goodness import goodness_of_fit, notes_on_goodness
+from sheltie.inference.fit.notes import notes_on_fit
 from sheltie.inference.fit.request import Names, Request, matching
 from sheltie.inference.fit.yields import predictions
 from sheltie.inference.methods import Asymptotic, Method, Toys, require_method
@@ -29,7 +29,7 @@ from sheltie.results.fit.record import Fit
 
 N_TOYS = 1000  # they give a p-value of 0.05 to 14%
 MOST_REFITS = 5  # each repeats all conditional fits, from a lower minimum that one of them found
-MOST_INTERVALS = 50  # that are given without being asked for by name
+MOST_INTERVALS = 50  # unless asked for by name, since each takes several fits
 MOST_IMPACTS, MOST_PER_BIN_IMPACTS = 500, 50  # the same, in a large model
 
 
@@ -77,18 +77,16 @@ def fit(
     toys = _checked_toys(method)
     request = Request.of(model, mu, intervals, impacts, scan)
     profiler, fields, notes = (_fit_open_channels if model.stand_ins else _fit)(model, request)
-    best = profiler.best
-    goodness, n_toys = None, toys and (toys.n_toys or N_TOYS)
+    best, goodness = profiler.best, None
     if not model.blinded:
-        tail = toy_tail(best, toys, n_toys, progress) if toys and n_toys else None
-        goodness = goodness_of_fit(best, profiler.curvature.n_determined, tail)
+        goodness = goodness_of_fit(best, profiler.curvature.n_determined, toys, progress)
         notes += notes_on_goodness(best, goodness)
     return Fit(
         digest=model.digest,
         settings={
             "poi": model.poi,
             "mu": request.mu,
-            "n_toys": n_toys,
+            "n_toys": toys and toys.n_toys,
             "intervals": request.intervals,
             "impacts": request.impacts,
         },
@@ -226,4 +224,4 @@ def _checked_toys(method: Method | None) -> Toys | None:
     for name in ("statistic", "precision", "max_toys"):
         if getattr(method, name, None) is not None:
             raise InputError(f"a fit takes no {name}; its toys have n_toys, seed and workers")
-    return method if isinstance(method, Toys) else None
+    return replace(method, n_toys=method.n_toys or N_TOYS) if isinstance(method, Toys) else None

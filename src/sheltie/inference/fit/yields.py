@@ -15,7 +15,7 @@ from sheltie.model.model import require_model
 from sheltie.model.names import suggest
 from sheltie.results.fit.parts import Prediction, Yields
 
-BATCH_NUMBERS = 1_000_000
+BATCH_NUMBERS = 1_000_000  # changes of yields that are in memory at once
 
 
 def yields(

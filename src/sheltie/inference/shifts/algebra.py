@@ -21,6 +21,7 @@ from sheltie.model import Array
 
 LEAST_WIDTH = 1e-4  # a narrower direction is rounding error
 LEAST_EIGENVALUE = 1e-13  # of a correlation matrix; below it, a combination counts as fixed
+CLEARLY_NEGATIVE = -1e-3  # a shift's variance over the wider estimate's; rounding gives less
 
 
 class Directions(NamedTuple):
@@ -224,7 +225,7 @@ def _signs(vectors: Array) -> Array:
 
 def _notes_on_nesting(variances: Array) -> list[str]:
     """More data cannot widen an estimate. Covariances with noise of their own may say it does."""
-    n_negative = np.count_nonzero(variances < -1e-3)
+    n_negative = np.count_nonzero(variances < CLEARLY_NEGATIVE)
     if n_negative and variances.max() <= LEAST_WIDTH**2:
         raise InputError(
             "the subset's estimate is more precise than the full one; are they the wrong way round?"

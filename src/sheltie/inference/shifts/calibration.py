@@ -9,22 +9,23 @@ import numpy as np
 from scipy.special import chdtri, ndtr
 
 from sheltie.errors import InputError
-from sheltie.inference.fit.best_fit import BestFit
+from sheltie.inference.fit.best_fit import BestFit, FitStatistic
 from sheltie.inference.hypothesis import FREE, Hypothesis
 from sheltie.inference.methods import Asymptotic, Toys, require_method
 from sheltie.inference.notes import notes_on_toys
 from sheltie.inference.profile import TIE
 from sheltie.inference.shifts.algebra import Shift
-from sheltie.inference.statistics import Statistic
 from sheltie.inference.toys.pool import Progress
 from sheltie.inference.toys.tally import Tally
 from sheltie.model import Array, Model
 from sheltie.results.shifts.parts import Histogram, Scatter
 from sheltie.results.tails import ToyTail
 
-N_TOYS = 2000
-N_HISTOGRAM_BINS = 30
-N_SCATTERED, MOST_PLOTTED = 200, 3
+N_TOYS = 2000  # they give a p-value of 0.05 to 10%
+N_HISTOGRAM_BINS, HISTOGRAM_TAIL = 30, 1e-3  # it reaches a fifth beyond the χ² of that p-value
+N_SCATTERED, MOST_PLOTTED = 200, 3  # toys and parameters; more would crowd the plot
+LEAST_PLOTTED = 0.01  # of the widest shift, each over its error; a narrower one would not show
+SLACK = 1.1  # a precision within this factor of that wanted earns no note
 BLINDED = (
     "The model is blinded, so only what is expected is given: the widths and errors that fits to "
     "all of the real data will have."
@@ -40,7 +41,7 @@ class Calibration:
     def __init__(
         self,
         truth: BestFit,
-        statistic: Statistic,
+        statistic: FitStatistic,
         observed: Sequence[float],
         method: Asymptotic | Toys,
         rough_p: float,
@@ -75,14 +76,14 @@ class Calibration:
         """Of the first test, over a range that suits a χ² with `ndof` degrees of freedom."""
         if self._first is None:
             return None
-        edges = np.linspace(0, 1.2 * chdtri(max(ndof, 1), 1e-3), N_HISTOGRAM_BINS + 1)
+        edges = np.linspace(0, 1.2 * chdtri(max(ndof, 1), HISTOGRAM_TAIL), N_HISTOGRAM_BINS + 1)
         return Histogram(tuple(edges.tolist()), tuple(self._first.histogram(edges)[0].tolist()))
 
     def scatter(self, shift: Shift, errors: Array, first: Iterable[str | None]) -> Scatter:
         """For plots: the parameters in `first`, then those that move most for their `errors`."""
         ratio, is_first = shift.sigma / errors, np.isin(shift.names, list(map(str, first)))
         order = np.lexsort((-ratio, ~is_first))
-        chosen = order[ratio[order] > 0.01 * ratio.max()][:MOST_PLOTTED]
+        chosen = order[ratio[order] > LEAST_PLOTTED * ratio.max()][:MOST_PLOTTED]
         shifts = self._first.details[:N_SCATTERED, chosen].tolist() if self._first else []
         return Scatter(
             tuple(shift.names[k] for k in chosen),
@@ -100,7 +101,7 @@ def check_method(method: Asymptotic | Toys) -> None:
         raise InputError(f"shifts have their own statistic, and cannot use '{method.statistic}'")
 
 
-def seen(model: Model, values: Sequence[float] | Array) -> list[Any]:
+def unless_blinded(model: Model, values: Sequence[float] | Array) -> list[Any]:
     """Observed `values` as a result may show them: as None if the model is blinded."""
     return [None] * len(values) if model.blinded else np.asarray(values).tolist()
 
@@ -120,9 +121,9 @@ def _notes_on_tail(method: Toys, tail: ToyTail) -> list[str]:
     if tail.p == 0:
         notes.append(
             f"None of {tail.n_toys:,} toys reached the data, so p is below "
-            f"{min(3 / tail.n_toys, 1):.2g} at 95% confidence."
+            f"{tail.bound:.2g} at 95% confidence."
         )
-    elif tail.p and tail.p_error and tail.p_error > 1.1 * tail.p * (method.precision or math.inf):
+    elif tail.p and tail.p_error and tail.p_error > SLACK * tail.p * (method.precision or math.inf):
         notes.append(
             f"{tail.n_toys:,} toys gave p a precision of {tail.p_error / tail.p:.2g}, not the "
             f"{method.precision:g} wanted. Ask for a larger number of toys to go on."

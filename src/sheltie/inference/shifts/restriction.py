@@ -9,18 +9,24 @@ import numpy as np
 from sheltie.blas import one_blas_thread
 from sheltie.engine import Fitter
 from sheltie.errors import InputError
-from sheltie.inference.fit.best_fit import best_fit_from, free_fitter
+from sheltie.inference.fit.best_fit import FitStatistic, best_fit_from, free_fitter
 from sheltie.inference.hypothesis import FREE, Hypothesis
 from sheltie.inference.methods import Asymptotic, Toys
 from sheltie.inference.notes import at_range_ends
 from sheltie.inference.profile import Profile
-from sheltie.inference.shifts import calibration as toys
 from sheltie.inference.shifts.algebra import chi2_tail, extension_shift
-from sheltie.inference.shifts.calibration import Calibration
-from sheltie.inference.shifts.precision import Precision, Precisions, check_size
+from sheltie.inference.shifts.calibration import (
+    BLINDED,
+    Calibration,
+    check_method,
+    notes_on_cautions,
+    toy_settings,
+    unless_blinded,
+)
+from sheltie.inference.shifts.information import BinInformation, InformationMatrix, check_size
 from sheltie.inference.shifts.selection import bins_in_use
 from sheltie.inference.shifts.subset import cautions_on, estimate_of, names_of, on_bounds
-from sheltie.inference.statistics import Outcome, Statistic
+from sheltie.inference.statistics import Outcome
 from sheltie.inference.toys.pool import Progress
 from sheltie.lists import quoted
 from sheltie.model import Array, Model
@@ -48,7 +54,7 @@ def wilks(
     >>> wilks(model, Toys(seed=1), restrict={"mu": 0}).ndof
     1
     """
-    toys.check_method(method)
+    check_method(method)
     fitter = free_fitter(model)
     likelihood = fitter.likelihood
     check_size(likelihood)
@@ -57,22 +63,22 @@ def wilks(
     null = best_fit_from(fitter, likelihood.nominal, hypothesis=hypothesis)
     ends = (best_fit_from(fitter, start) for start in (likelihood.nominal, null.point))
     extended = min(ends, key=lambda fit: fit.deviance)
-    precision = Precisions(likelihood, null.point).full
+    information = BinInformation(likelihood, null.point).full
     is_held = np.isin(likelihood.fitted, list(hypothesis.values))
-    is_measured = precision.measured()
+    is_measured = information.measured()
     if not is_measured[is_held].all():
         names = names_of(likelihood, likelihood.fitted[is_held & ~is_measured])
         raise InputError(f"the data cannot measure {quoted(names)}, so there is nothing to test")
-    wider = estimate_of(extended, precision, is_measured)
+    wider = estimate_of(extended, information, is_measured)
     # With the held parameters cut off from the rest, this is the inverse of Eq. 21's first block.
-    apart = Precision(np.where(is_held == is_held[:, None], precision.matrix, 0))
+    apart = InformationMatrix(np.where(is_held == is_held[:, None], information.matrix, 0))
     narrower = estimate_of(null, apart, is_measured)
     free = [name for name in narrower.names if name not in fixed]
     shift = extension_shift(wider, narrower.select(free), fixed)
     statistic = max(null.deviance - extended.deviance, 0.0)
     p = chi2_tail(statistic, shift.ndof)
 
-    notes = [*extended.notes, *[toys.BLINDED] * model.blinded]
+    notes = [*extended.notes, *[BLINDED] * model.blinded]
     if names := [name for name in at_range_ends(fitter, null.point) if name not in fixed]:
         notes.append(f"In the restricted fit the stated range binds for {quoted(names)}.")
     if unmeasured := names_of(likelihood, likelihood.fitted[~is_measured]):
@@ -81,19 +87,19 @@ def wilks(
     if names := sorted(set(on_bounds(extended)) - set(on_bounds(null))):
         cautions.append(f"the extended fit has {quoted(names)} on a bound")
     cautions += ["some parameters are not measured"] * bool(unmeasured)
-    notes += toys.notes_on_cautions(cautions)
+    notes += notes_on_cautions(cautions)
     ratio = LikelihoodRatio(tuple(likelihood.fitted[is_measured].tolist()))
     calibration = Calibration(null, ratio, [statistic], method, p, progress, hypothesis)
     notes += calibration.notes
 
     observed = (
-        toys.seen(model, column) for column in (wider.values, narrower.values, shift.values)
+        unless_blinded(model, column) for column in (wider.values, narrower.values, shift.values)
     )
     expected = (shift.sigma.tolist(), wider.errors.tolist(), calibration.sigma(len(shift.names)))
-    chi2, quadratic, shown_p = toys.seen(model, [statistic, shift.chi2, p])
+    chi2, quadratic, shown_p = unless_blinded(model, [statistic, shift.chi2, p])
     return Wilks(
         digest=model.digest,
-        settings={"poi": model.poi, "restrict": fixed, **toys.toy_settings(method)},
+        settings={"poi": model.poi, "restrict": fixed, **toy_settings(method)},
         notes=tuple(notes),
         parameters=tuple(map(ExtensionShift, shift.names, *observed, *expected, strict=True)),
         chi2=chi2,
@@ -107,7 +113,7 @@ def wilks(
 
 
 @dataclass(frozen=True)
-class LikelihoodRatio(Statistic):
+class LikelihoodRatio(FitStatistic):
     """D(tested) − D(free), with the shifts of the parameters that are `shown` as its details."""
 
     shown: tuple[int, ...]

@@ -6,20 +6,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from sheltie.engine import Likelihood
-from sheltie.inference.fit.best_fit import BestFit, best_fit
+from sheltie.inference.fit.best_fit import BestFit, FitStatistic, best_fit
 from sheltie.inference.fit.floors import continued_through_floors
+from sheltie.inference.fit.goodness import FEW_EVENTS
 from sheltie.inference.hypothesis import FREE, Hypothesis
+from sheltie.inference.notes import is_on_bound
 from sheltie.inference.profile import Profile
 from sheltie.inference.shifts.algebra import Directions, chi2_tail, find_directions
 from sheltie.inference.shifts.estimate import Estimate
-from sheltie.inference.shifts.precision import Precision, Precisions
+from sheltie.inference.shifts.information import BinInformation, InformationMatrix
 from sheltie.inference.shifts.selection import by_channel
-from sheltie.inference.statistics import Outcome, Statistic
+from sheltie.inference.statistics import Outcome
 from sheltie.lists import quoted
 from sheltie.model import Array
 
 OTHER_MINIMUM = 1e-3  # a difference in deviance that tells two minima apart
-FEW_EVENTS = 5
 NOT_QUADRATIC = 0.25  # the share of a rise in deviance that the information may miss
 # The most multiply-adds to spend on the information at each toy's own best fit.
 MOST_WORK_PER_TOY = 1e8
@@ -33,7 +34,7 @@ class Subset:
     """
 
     def __init__(
-        self, full: BestFit, information: Precisions, is_dropped: Array, cutoff: float
+        self, full: BestFit, information: BinInformation, is_dropped: Array, cutoff: float
     ) -> None:
         self.full, self.information, self.is_dropped = full, information, is_dropped
         self.fit, self.has_other_minimum = _fit_subset(full, is_dropped)
@@ -56,7 +57,7 @@ class Subset:
             estimate_of(self.fit, self.information.of(~self.is_dropped), self.is_measured),
         )
 
-    def chi2_at(self, information: Precisions | None, shift: Array) -> float:
+    def chi2_at(self, information: BinInformation | None, shift: Array) -> float:
         """The χ² of a `shift` of all parameters, with the `information` at a toy's best fit.
 
         None stands for the data's. A toy gets as many directions as the data have.
@@ -66,7 +67,7 @@ class Subset:
             directions = self._directions(information, 0.0, self.ndof)
         return float(np.sum((directions.projection @ shift[self.measured]) ** 2))
 
-    def _directions(self, information: Precisions, cutoff: float, max_ndof: int) -> Directions:
+    def _directions(self, information: BinInformation, cutoff: float, max_ndof: int) -> Directions:
         """The directions, found among the few combinations of parameters that can gain.
 
         These are the slopes of the dropped bins, and whatever ties the measured parameters to
@@ -101,14 +102,15 @@ class Subset:
 
 
 @dataclass(frozen=True, eq=False)
-class ShiftChi2(Statistic):
+class ShiftChi2(FitStatistic):
     """The χ² of each of the `subsets`, for toys as for the data.
 
-    It gives the first subset's shifts too `with_shifts`, and otherwise the `surprise` of them all.
+    It gives the first subset's shifts too `with_shifts`, and otherwise their `minus_log_least_p`.
     """
 
     subsets: tuple[Subset, ...]
     with_shifts: bool = False
+    least_round = 250  # a toy costs ten times its fits, and small rounds spread over more workers
 
     @property
     def key(self) -> str:
@@ -119,17 +121,18 @@ class ShiftChi2(Statistic):
         fitters = [profile.fitter, *(subset.fit.fitter for subset in self.subsets)]
         whole, *parts = (profile.with_fitter(fitter).fit(FREE).points for fitter in fitters)
         likelihood, chi2 = profile.fitter.likelihood, np.empty((len(whole), len(parts)))
+        is_cheap = is_cheap_per_toy(likelihood)
         for toy, point in enumerate(whole):
-            information = Precisions(likelihood, point) if is_cheap_per_toy(likelihood) else None
+            information = BinInformation(likelihood, point) if is_cheap else None
             for k, (subset, part) in enumerate(zip(self.subsets, parts, strict=True)):
                 chi2[toy, k] = subset.chi2_at(information, part[toy] - point)
         if self.with_shifts:
             return Outcome(chi2, (parts[0] - whole)[:, self.subsets[0].measured])
         ndof = np.array([subset.ndof for subset in self.subsets])
-        return Outcome.of(np.column_stack([chi2, surprise(chi2, ndof)]))
+        return Outcome.of(np.column_stack([chi2, minus_log_least_p(chi2, ndof)]))
 
 
-def surprise(chi2: Array, ndof: Array) -> Array:
+def minus_log_least_p(chi2: Array, ndof: Array) -> Array:
     """−ln of the least asymptotic p-value along the last axis."""
     return -np.log(np.maximum(np.vectorize(chi2_tail)(chi2, ndof).min(axis=-1), 1e-300))
 
@@ -147,7 +150,7 @@ def cautions_on(fit: BestFit, bins: Array) -> Iterator[str]:
 
 def on_bounds(fit: BestFit, among: Array | None = None) -> list[str]:
     """The names of the fitted parameters, or of those `among` them, that end on a bound."""
-    chosen = np.flatnonzero(fit.on_bounds(fit.point))
+    chosen = np.flatnonzero(is_on_bound(fit.fitter, fit.point))
     return names_of(fit.likelihood, chosen if among is None else np.intersect1d(chosen, among))
 
 
@@ -155,10 +158,10 @@ def names_of(likelihood: Likelihood, parameters: Array) -> list[str]:
     return [likelihood.model.parameters[p].name for p in parameters]
 
 
-def estimate_of(fit: BestFit, precision: Precision, is_chosen: Array) -> Estimate:
+def estimate_of(fit: BestFit, information: InformationMatrix, is_chosen: Array) -> Estimate:
     """`fit` as a plain estimate of the fitted parameters marked in `is_chosen`."""
     chosen = fit.likelihood.fitted[is_chosen]
-    covariance = precision.covariance(np.eye(len(is_chosen))[is_chosen])
+    covariance = information.covariance(np.eye(len(is_chosen))[is_chosen])
     return Estimate(fit.point[chosen], covariance, names_of(fit.likelihood, chosen))
 
 

@@ -10,12 +10,24 @@ from sheltie.errors import ComputationError, InputError
 from sheltie.inference.fit.best_fit import BestFit, best_fit, free_fitter
 from sheltie.inference.methods import Asymptotic, Toys, choose_seed
 from sheltie.inference.notes import at_range_ends
-from sheltie.inference.shifts import calibration as toys
 from sheltie.inference.shifts.algebra import check_fraction, chi2_tail, subset_shift
-from sheltie.inference.shifts.calibration import Calibration
-from sheltie.inference.shifts.precision import Precisions, check_size
+from sheltie.inference.shifts.calibration import (
+    BLINDED,
+    Calibration,
+    check_method,
+    notes_on_cautions,
+    toy_settings,
+    unless_blinded,
+)
+from sheltie.inference.shifts.information import BinInformation, check_size
 from sheltie.inference.shifts.selection import Selection, bins_in_use, by_channel, describe, select
-from sheltie.inference.shifts.subset import ShiftChi2, Subset, is_cheap_per_toy, names_of, surprise
+from sheltie.inference.shifts.subset import (
+    ShiftChi2,
+    Subset,
+    is_cheap_per_toy,
+    minus_log_least_p,
+    names_of,
+)
 from sheltie.inference.toys.pool import Progress
 from sheltie.lists import quoted
 from sheltie.model import Array, Model
@@ -23,9 +35,9 @@ from sheltie.results.shifts.parts import ChannelShift, Direction, ParameterShift
 from sheltie.results.shifts.record import LeaveOneOut, Shifts
 from sheltie.results.tails import AsymptoticTail
 
-CUTOFF = 0.05
+CUTOFF = 0.05  # in narrower directions, what is not linear in a model outweighs the noise
 MOST_DIRECTIONS = 20  # that a result lists
-MOST_CHANNELS_UNASKED = 24
+MOST_CHANNELS_UNASKED = 24  # each is a further fit and a further matrix to invert
 SHARED_INFORMATION = (
     "The model is large, so the toys use the covariances at the data's best fit, not at their own."
 )
@@ -68,7 +80,7 @@ def shifts(
     if isinstance(method, Toys):  # one seed must repeat both sets of toys
         method = replace(method, seed=choose_seed(method.seed))
     full = best_fit(model)
-    subset = Subset(full, Precisions(full.likelihood, full.point), is_dropped, cutoff)
+    subset = Subset(full, BinInformation(full.likelihood, full.point), is_dropped, cutoff)
     if not len(subset.measured):
         raise InputError("the subset measures no parameter, so there is no shift; keep more bins")
     in_full, in_subset = subset.estimates()
@@ -89,29 +101,20 @@ def shifts(
     elif each_channel and len(channels) > 1 and not model.blinded:
         each = _leave_one_out(full, subset.information, Asymptotic(), cutoff, None)
 
-    observed = (toys.seen(model, c) for c in (in_full.values, in_subset.values, shift.values))
+    observed = (unless_blinded(model, c) for c in (in_full.values, in_subset.values, shift.values))
     expected = (column.tolist() for column in (shift.sigma, in_full.errors, in_subset.errors))
+    columns = (*observed, *expected, calibration.sigma(len(shift.names)))
+    pulls = unless_blinded(model, shift.pulls[:MOST_DIRECTIONS])
     vectors, _, widths = (column[:MOST_DIRECTIONS].tolist() for column in shift.directions)
-    chi2, shown_p = toys.seen(model, [subset.chi2, p])
+    chi2, shown_p = unless_blinded(model, [subset.chi2, p])
     settings = {"dropped": describe(model, is_dropped), **_settings(model, method, cutoff)}
     return Shifts(
         digest=model.digest,
         settings=settings,
         notes=tuple(dict.fromkeys(notes)),
-        parameters=tuple(
-            map(
-                ParameterShift,
-                shift.names,
-                *observed,
-                *expected,
-                calibration.sigma(len(shift.names)),
-                strict=False,
-            )
-        ),
+        parameters=tuple(map(ParameterShift, shift.names, *columns, strict=True)),
         unmeasured=tuple(unmeasured),
-        directions=tuple(
-            map(Direction, widths, toys.seen(model, shift.pulls), map(tuple, vectors), strict=False)
-        ),
+        directions=tuple(map(Direction, widths, pulls, map(tuple, vectors), strict=True)),
         chi2=chi2,
         ndof=subset.ndof,
         asymptotic=AsymptoticTail(shown_p),
@@ -143,7 +146,9 @@ def leave_one_out(
     model = _prepared(model, method, ignore, cutoff)
     _require_channels(model)
     full = best_fit(model)
-    return _leave_one_out(full, Precisions(full.likelihood, full.point), method, cutoff, progress)
+    return _leave_one_out(
+        full, BinInformation(full.likelihood, full.point), method, cutoff, progress
+    )
 
 
 def _require_channels(model: Model) -> None:
@@ -158,7 +163,7 @@ def _require_channels(model: Model) -> None:
 
 def _leave_one_out(
     full: BestFit,
-    information: Precisions,
+    information: BinInformation,
     method: Asymptotic | Toys,
     cutoff: float,
     progress: Progress | None,
@@ -184,22 +189,21 @@ def _leave_one_out(
     bound = min(1.0, max(int(np.count_nonzero(ndof)), 1) * local[0])
     cautions = ["; ".join(subset.cautions()) or None for subset in subsets.values()]
     if doubtful := [name for name, caution in zip(subsets, cautions, strict=True) if caution]:
-        notes += toys.notes_on_cautions([f"see the cautions for {quoted(doubtful, 3)}"])
+        notes += notes_on_cautions([f"see the cautions for {quoted(doubtful, 3)}"])
 
-    observed = [*chi2, float(surprise(chi2, ndof))]
-    calibration = Calibration(
-        full, ShiftChi2(tuple(subsets.values())), observed, method, bound, progress
-    )
-    tails = calibration.tails
+    observed = [*chi2, float(minus_log_least_p(chi2, ndof))]
+    statistic = ShiftChi2(tuple(subsets.values()))
+    calibration = Calibration(full, statistic, observed, method, bound, progress)
+    *tails, overall = calibration.tails
     notes += [*calibration.notes, *_notes_on_size(full, method)]
     columns = (chi2.tolist(), ndof.tolist(), map(AsymptoticTail, local), tails, cautions)
     return LeaveOneOut(
         digest=model.digest,
         settings=_settings(model, method, cutoff),
         notes=tuple(notes),
-        channels=tuple(map(ChannelShift, subsets, *columns, strict=False)),
+        channels=tuple(map(ChannelShift, subsets, *columns, strict=True)),
         asymptotic=AsymptoticTail(bound),
-        toys=tails[-1],
+        toys=overall,
     )
 
 
@@ -215,7 +219,7 @@ def _rank_key(subset: Subset) -> tuple[float, float]:
 
 
 def _prepared(model: Model, method: Asymptotic | Toys, ignore: Selection, cutoff: float) -> Model:
-    toys.check_method(method)
+    check_method(method)
     check_fraction("cutoff", cutoff)
     check_size(free_fitter(model).likelihood)
     is_ignored = select(model, ignore)
@@ -241,7 +245,7 @@ def _channels_in_use(model: Model) -> dict[str, Array]:
 
 def _settings(model: Model, method: Asymptotic | Toys, cutoff: float) -> dict[str, object]:
     ignored = describe(model, ~bins_in_use(model))
-    return {"poi": model.poi, "ignored": ignored, "cutoff": cutoff, **toys.toy_settings(method)}
+    return {"poi": model.poi, "ignored": ignored, "cutoff": cutoff, **toy_settings(method)}
 
 
 def _notes_on_subset(subset: Subset, unmeasured: list[str], cutoff: float) -> list[str]:
@@ -252,7 +256,7 @@ def _notes_on_subset(subset: Subset, unmeasured: list[str], cutoff: float) -> li
         if note not in subset.full.notes
     ]
     if model.blinded:
-        notes.append(toys.BLINDED)
+        notes.append(BLINDED)
     if unmeasured:
         notes.append(f"The subset cannot measure {quoted(unmeasured)}: left out, with no shift.")
     if n_narrow := subset.rank - subset.ndof:
@@ -265,4 +269,4 @@ def _notes_on_subset(subset: Subset, unmeasured: list[str], cutoff: float) -> li
             "The dropped bins add nothing on the parameters that the subset measures, so there "
             "is nothing to test."
         )
-    return notes + toys.notes_on_cautions(subset.cautions())
+    return notes + notes_on_cautions(subset.cautions())

@@ -133,7 +133,7 @@ def _toy_details(toys: ToyTail | None) -> str:
 def _toy_p(tail: ToyTail | None) -> Cell:
     if tail is None or tail.p_error is None:
         return None
-    return _measured(tail.p, tail.p_error) if tail.p else f"below {min(3 / tail.n_toys, 1):.2g}"
+    return _measured(tail.p, tail.p_error) if tail.p else f"below {tail.bound:.2g}"
 
 
 def _measured(value: float | None, error: float) -> Cell:

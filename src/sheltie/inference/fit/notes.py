@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from sheltie.inference.fit.crossings import Profiler
-from sheltie.inference.fit.floors import floored_bins
+from sheltie.inference.fit.floors import ZERO_YIELD, floored_bins
 from sheltie.inference.notes import at_range_ends
 from sheltie.lists import quoted
 from sheltie.results.fit.parts import Covariance, FittedParameter
@@ -49,7 +49,7 @@ def notes_on_fit(
     if best.likelihood.poi is not None:
         yield from _notes_on_signal(parameters[best.likelihood.poi])
     is_floored = floored_bins(best.likelihood, best.point)
-    if np.any(is_floored & (best.likelihood.yields(best.likelihood.nominal) > 1e-9)):
+    if np.any(is_floored & (best.likelihood.yields(best.likelihood.nominal) > ZERO_YIELD)):
         yield (
             "The errors leave out the empty bins whose fitted yield is zero, where the likelihood "
             "has a kink. Profile-likelihood intervals include them."

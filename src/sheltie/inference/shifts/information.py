@@ -13,28 +13,29 @@ from sheltie.model import Array
 MAX_PARAMETERS = 4000  # the matrices are dense
 LEAST_COUNT = 1e-4  # added to each mean, so that an empty bin's information is finite
 FLAT = 1e-11  # an eigenvalue of the information, scaled to a unit diagonal, that counts as zero
+UNMEASURED = 1e-8  # a parameter's squared part in the flat directions; rounding leaves less
 
 
-class Precisions:
+class BinInformation:
     """The information on the `fitted` parameters at `point`, from any choice of bins."""
 
     def __init__(self, likelihood: Likelihood, point: Array) -> None:
         information = Information(likelihood, point, LEAST_COUNT)
         self.rows, self.constraints = information.rows, information.penalties[likelihood.fitted]
 
-    def of(self, bins: Array | slice = slice(None)) -> Precision:
+    def of(self, bins: Array | slice = slice(None)) -> InformationMatrix:
         """The information from `bins` and from all constraints, which every subset shares."""
         rows = self.rows[bins]
         matrix = rows.T @ rows
         matrix[np.diag_indices_from(matrix)] += self.constraints
-        return Precision(matrix)
+        return InformationMatrix(matrix)
 
     @cached_property
-    def full(self) -> Precision:
+    def full(self) -> InformationMatrix:
         return self.of()
 
 
-class Precision:
+class InformationMatrix:
     """An information `matrix`, which may be singular."""
 
     def __init__(self, matrix: Array) -> None:
@@ -44,7 +45,7 @@ class Precision:
     def measured(self) -> Array:
         """Whether each parameter has a finite variance: it is in no flat direction."""
         eigenvalues, eigenvectors = np.linalg.eigh(self._scaled())
-        return np.sum(eigenvectors[:, eigenvalues < FLAT] ** 2, axis=1) < 1e-8
+        return np.sum(eigenvectors[:, eigenvalues < FLAT] ** 2, axis=1) < UNMEASURED
 
     def covariance(self, combinations: Array) -> Array:
         """That of the measured `combinations` [combination, parameter], with the rest profiled."""
@@ -54,7 +55,7 @@ class Precision:
     @cached_property
     def _cholesky(self) -> Array:
         """With the least ridge that gets past the flat directions, since it acts as a prior."""
-        for ridge in (1e-15, 1e-13, 1e-11):
+        for ridge in (1e-15, 1e-13, FLAT):
             scaled = self._scaled()
             scaled[np.diag_indices_from(scaled)] += ridge
             factor, status = lapack.dpotrf(scaled.T, lower=True, overwrite_a=True, clean=False)
