@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 from sheltie.engine.kernels.rates import TINY
 from sheltie.engine.kernels.scratch import State
 from sheltie.engine.likelihood import Likelihood
+from sheltie.engine.tables.layout import runs
 from sheltie.model import Array
 
 
@@ -30,16 +31,16 @@ def cell_slopes(likelihood: Likelihood, point: Array) -> CellSlopes:
     def by_parameter(values: Array, rows: Array, parameters: Array, n_rows: int) -> csr_array:
         return csr_array((values, (rows, t.model_index[parameters])), (n_rows, n_parameters))
 
-    sample, rate = _runs(t.samples["first_power"], t.samples["rate_stop"])
+    sample, rate = runs(t.samples["first_power"], t.samples["rate_stop"])
     of_rates = by_parameter(s.log_slope[rate], sample, t.rates["parameter"][rate], n_samples)
 
-    morph, cell = _runs(t.morphs["first_cell"], t.morphs["first_cell"] + t.morphs["n_cells"])
+    morph, cell = runs(t.morphs["first_cell"], t.morphs["first_cell"] + t.morphs["n_cells"])
     shifts = t.shifts[t.morphs["first_shift"][morph] + cell - t.morphs["first_cell"][morph]]
     slope = shifts["odd"] + s.even[t.morphs["curve"][morph], 1] * shifts["even"]
     by_shapes = by_parameter(s.by_shift[cell] * slope, cell, t.morphs["parameter"][morph], n_cells)
 
     # An additive link gives θ × width to its bin, and each cell gets its share of width².
-    link, error = _runs(t.links["first_error"], t.links["error_stop"])
+    link, error = runs(t.links["first_error"], t.links["error_stop"])
     cell, sample, width = t.errors["cell"][error], t.errors["sample"][error], s.by_link[link]
     share = s.rate[sample] ** 2 * t.errors["variance"][error] / width**2
     added = s.theta[t.links["parameter"][link]] * width * share
@@ -55,10 +56,3 @@ def cell_slopes(likelihood: Likelihood, point: Array) -> CellSlopes:
     factor = t.factors["parameter"]
     by_links += by_parameter(scaled[cell] / (s.theta[factor] + TINY), cell, factor, n_cells)
     return CellSlopes(by_rate[in_order], of_rates, by_shapes[in_order], by_links[in_order])
-
-
-def _runs(starts: Array, stops: Array) -> tuple[Array, Array]:
-    """For all numbers in the ranges from `starts` to `stops`: which range, and the number."""
-    counts = (stops - starts).astype(int)
-    which = np.repeat(np.arange(len(counts)), counts)
-    return which, np.arange(len(which)) + (stops - counts.cumsum())[which]

@@ -9,6 +9,7 @@ from scipy.optimize import minimize_scalar
 import sheltie
 from sheltie import Channel, HistoSys, Model, NormFactor, NormSys, Sample, ShapeSys, StatError
 from sheltie.engine import Fitter, Likelihood
+from sheltie.engine.likelihood import SOFTNESS
 from sheltie.engine.sampling import draw_data
 from sheltie.model import StatShift
 
@@ -83,6 +84,36 @@ def test_profiled_fits_equal_those_that_search_every_parameter(kind, events, err
         assert profiled.deviance == pytest.approx(likelihood.deviance(toys, profiled.points))
         assert profiled.deviance == pytest.approx(searched.deviance, abs=1e-5)
         assert held is None or np.all(profiled.points[:, held] == point[held])
+
+
+@settings(max_examples=150)
+@given(
+    st.lists(
+        st.tuples(st.sampled_from(list(KINDS)), sizes, st.floats(0.01, 1.5)), min_size=2, max_size=4
+    ),
+    st.booleans(),
+)
+def test_several_parameters_of_one_bin_end_at_their_minimum(backgrounds, on_one_sample):
+    modifiers = [
+        KINDS[kind](f"x{k}", [error * size]) for k, (kind, size, error) in enumerate(backgrounds)
+    ]
+    samples = [Sample(f"b{k}", [backgrounds[k][1]], [m]) for k, m in enumerate(modifiers)]
+    if on_one_sample:  # their product is not linear in both
+        samples[0] = Sample(
+            "b0", samples[0].yields, [modifiers[0], StatError("y", samples[0].yields / 5)]
+        )
+    signal = Sample("s", [0.3], [NormFactor("mu")])
+    likelihood = Likelihood(Model([Channel("c", [signal, *samples], [0])], poi="mu"))
+    assert likelihood.tables.n_searched <= 2
+    fitter, point = Fitter(likelihood), likelihood.nominal
+    toys = draw_data(likelihood, likelihood.expected(point), 20, np.random.default_rng(1))
+    toys[:4, 0] = 0
+    profiled = fitter.fit(toys, point, held=0, around=point)
+    searched = fitter.fit(toys, profiled.points, held=0, precise=True)
+    assert profiled.converged.all()
+    assert profiled.deviance == pytest.approx(likelihood.deviance(toys, profiled.points), abs=1e-9)
+    # Below its floor, an empty bin's deviance falls by up to 2ε more.
+    assert profiled.deviance == pytest.approx(searched.deviance, abs=1e-5 + 2 * SOFTNESS)
 
 
 @pytest.mark.parametrize("kind", ["gaussian", "additive"])

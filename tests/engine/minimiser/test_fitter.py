@@ -131,8 +131,30 @@ def test_restarts_leave_a_saddle_at_nominal():
     assert found.deviance[0] < stuck.deviance[0] - 1
 
 
-def test_a_fit_does_not_depend_on_its_neighbours_in_the_batch():
-    fitter, point, toys = toys_at(random_model(7, beyond_histfactory=True), 1.0, 50)
+def tangled_model(events, n_bins=30, n_systematics=40):
+    """Large, lopsided systematics on every bin, which the shared metric alone cannot fit."""
+    rng = np.random.default_rng(1)
+    yields = events * rng.uniform(0.5, 2, n_bins)
+
+    def varied():
+        return yields * rng.lognormal(0, 0.05, n_bins)
+
+    modifiers = [HistoSys(f"a{k}", varied(), varied()) for k in range(n_systematics)]
+    modifiers += [NormSys(f"a{k}", 1.2, 0.9) for k in range(5)]
+    samples = [Sample("s", yields[::-1] / 10, [NormFactor("mu")]), Sample("b", yields, modifiers)]
+    return Model([Channel("c", samples, np.round(yields))], poi="mu")
+
+
+@pytest.mark.parametrize("events", [30, 1e6])
+def test_iminuit_gains_nothing_with_old_metrics_or_bent_steps(events):
+    assert_minima(tangled_model(events), 1.0, 20)
+
+
+@pytest.mark.parametrize(
+    "model", [random_model(7, beyond_histfactory=True), tangled_model(300), tangled_model(1e6)]
+)
+def test_a_fit_does_not_depend_on_its_neighbours_in_the_batch(model):
+    fitter, point, toys = toys_at(model, 1.0, 50)
     together = fitter.fit(toys, point, around=point)
     alone = [fitter.fit(data, point, around=point).deviance[0] for data in toys]
     assert np.array_equal(together.deviance, alone)

@@ -14,6 +14,8 @@ lazy from filelock import SoftFileLease
 
 # Kernels allocate nothing, so they can do without Numba's reference counting.
 OPTIONS = frozendict(nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
+# Lanes exist only when compiled. They are vectors already, so more optimisation only takes longer.
+SETTINGS = frozendict(DISABLE_JIT=False, LOOP_VECTORIZE=False, OPT=type(numba.config.OPT)(2))
 SOURCE_DIGEST = hashlib.sha256(
     b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
 ).hexdigest()[:12]
@@ -56,26 +58,26 @@ def entry_point[Function: Callable[..., Any]](function: Function) -> Function:
 
 
 def _dispatcher(function: Callable[..., Any], **options: Any) -> Any:
-    with _jit_enabled():
+    with _own_settings():
         return numba.njit(**options, **OPTIONS)(function)
 
 
 @contextlib.contextmanager
-def _jit_enabled() -> Iterator[None]:
-    """Suspend NUMBA_DISABLE_JIT, which is for the user's code: lanes exist only when compiled."""
-    config: Any = numba.config
+def _own_settings() -> Iterator[None]:
+    """Put `SETTINGS` in place of Numba's own, which are for the user's code."""
     with global_compiler_lock:
-        setting, config.DISABLE_JIT = config.DISABLE_JIT, False
+        before = {name: getattr(numba.config, name) for name in SETTINGS}
+        vars(numba.config).update(SETTINGS)
         try:
             yield
         finally:
-            config.DISABLE_JIT = setting
+            vars(numba.config).update(before)
 
 
 def _load_or_compile(dispatcher: Any, signature: tuple[Any, ...]) -> None:
     if (folder := dispatcher.stats.cache_path) is None:
         _announce("in each run, as no cache folder is writable; NUMBA_CACHE_DIR can name one")
-        with _jit_enabled():
+        with _own_settings():
             dispatcher.compile(signature)
         return
     with global_compiler_lock:
@@ -88,7 +90,7 @@ def _load_or_compile(dispatcher: Any, signature: tuple[Any, ...]) -> None:
     _announce("and only once")
     # Processes that start together wait for the first, and then find its result in the cache.
     # A lease needs no flock, and lapses if its holder is killed, also on another machine.
-    with SoftFileLease(Path(folder) / "compile.lease"), _jit_enabled():
+    with SoftFileLease(Path(folder) / "compile.lease"), _own_settings():
         dispatcher.compile(signature)
 
 

@@ -26,6 +26,7 @@ from numba.extending import (
 lazy from numba.core.typeconv import Conversion
 
 LANES = 16
+CACHE_LINE = 64  # bytes
 
 # Python never sees these values, so to the type checker they are opaque.
 type Lanes = Any
@@ -188,18 +189,34 @@ def numbers(typing_context: Any, array: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         source = context.make_array(array)(context, builder, values[0])
         view = context.make_array(view_type)(context, builder)
-        width, stride, item = (cgutils.intp_t(n) for n in (LANES, 8 * LANES, 8))
+        width, max_step, item = (cgutils.intp_t(n) for n in (LANES, 8 * LANES, 8))
         context.populate_array(
             view,
             data=builder.bitcast(source.data, view.data.type),
             shape=[source.nitems, width],
-            strides=[stride, item],
+            strides=[max_step, item],
             itemsize=item,
             meminfo=None,
         )
         return view._getvalue()
 
     return view_type(array), emit
+
+
+@intrinsic
+def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+    """Start to bring an element of `Lanes` into the cache. The index may lie beyond the array."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data, word = context.make_array(array)(context, builder, values[0]).data, ir.IntType(32)
+        element = builder.gep(data, [context.cast(builder, values[1], index, types.intp)])
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for offset in range(0, LaneArray.DTYPE.itemsize, CACHE_LINE):
+            line = builder.gep(builder.bitcast(element, cgutils.voidptr_t), [word(offset)])
+            builder.call(function, [line, word(0), word(2), word(1)])  # read, second level, data
+
+    return types.none(array, index), emit
 
 
 @intrinsic

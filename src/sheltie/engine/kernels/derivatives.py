@@ -3,11 +3,11 @@
 from typing import Any
 
 from sheltie.engine.backend.jit import inlined, kernel
-from sheltie.engine.backend.lanes import Lanes, where
+from sheltie.engine.backend.lanes import where
 from sheltie.engine.kernels.curves import code4_polynomial
 from sheltie.engine.kernels.metric import in_bin_space
 from sheltie.engine.kernels.scratch import Metric, State
-from sheltie.engine.kernels.yields import morph_overlap
+from sheltie.engine.kernels.yields import shift_slope
 from sheltie.engine.tables.layout import Tables
 from sheltie.model import Array
 
@@ -18,50 +18,62 @@ def clear_gradient(t: Tables, s: State, is_profiling: bool) -> None:
     for p in range(t.n_searched if is_profiling else len(s.gradient)):
         s.gradient[p] = 0.0
     for k in range(len(t.curves)):
-        s.even_pull[k] = 0.0
+        s.even_adjoint[k] = 0.0
     for k in range(len(t.samples)):
-        s.rate_pull[k] = 0.0
+        s.rate_adjoint[k] = 0.0
 
 
 @inlined
 def add_strip_gradient(t: Tables, s: State, strip: Any, is_profiling: bool) -> None:
-    """∂D/∂θ += Σ_b ∂D/∂ν_b × ∂ν_b/∂θ. What acts through F or e(θ) waits in their pulls."""
+    """∂D/∂θ += Σ_b ∂D/∂ν_b × ∂ν_b/∂θ. What acts through F or e(θ) waits in their adjoints."""
     for k in range(strip.first_link, strip.first_profiled if is_profiling else strip.link_stop):
         s.gradient[t.links[k].parameter] += s.residual[t.links[k].bin] * s.by_link[k]
     for k in range(strip.first_piece, strip.piece_stop):
         piece = t.pieces[k]
         first_bin, first_cell = piece.first_bin, piece.first_cell
-        pull = s.rate_pull[piece.sample]
+        adjoint = s.rate_adjoint[piece.sample]
         for i in range(piece.n_bins):
-            pull += s.residual[first_bin + i] * s.by_rate[first_cell + i]
-        s.rate_pull[piece.sample] = pull
+            adjoint += s.residual[first_bin + i] * s.by_rate[first_cell + i]
+        s.rate_adjoint[piece.sample] = adjoint
 
-        if piece.first_morph < piece.morph_stop:
+        if piece.is_morphed:
             for i in range(piece.n_bins):
-                s.cell_pull[first_cell + i] = s.residual[first_bin + i] * s.by_shift[first_cell + i]
-        for m in range(piece.first_morph, piece.morph_stop):
-            morph = t.morphs[m]
-            odd, even = morph_overlap(t, morph, s.cell_pull)
-            s.gradient[morph.parameter] += odd
-            s.even_pull[morph.curve] += even
+                s.cell_adjoint[first_cell + i] = (
+                    s.residual[first_bin + i] * s.by_shift[first_cell + i]
+                )
+    for k in range(strip.first_tile, strip.tile_stop):
+        _add_tile_gradient(t, s.cell_adjoint, t.tiles[k], s.gradient, s.even_adjoint)
+
+
+@inlined
+def _add_tile_gradient(
+    t: Tables, adjoint: Array, tile: Any, by_theta: Array, by_even: Array
+) -> None:
+    """∂D/∂θ += Σ ∂D/∂template × odd, and ∂D/∂e likewise, over the four cells of a tile."""
+    a, b, c, d = (
+        adjoint[tile.cells[0]],
+        adjoint[tile.cells[1]],
+        adjoint[tile.cells[2]],
+        adjoint[tile.cells[3]],
+    )
+    for total, first, stop in (
+        (by_theta, tile.first_odd, tile.first_even),
+        (by_even, tile.first_even, tile.term_stop),
+    ):
+        for n in range(first, stop):
+            index, by = t.tile_terms[n].index, t.tile_terms[n].shifts
+            total[index] = total[index] + a * by[0] + b * by[1] + c * by[2] + d * by[3]
 
 
 @inlined
 def add_rate_gradient(t: Tables, s: State) -> None:
     """∂D/∂θ += Σ ∂D/∂ ln F × ∂ ln F/∂θ + Σ ∂D/∂e × e′(θ), after the last strip."""
     for k in range(len(t.samples)):
-        pull = s.rate_pull[k]
+        adjoint = s.rate_adjoint[k]
         for r in range(t.samples[k].first_power, t.samples[k].rate_stop):
-            s.gradient[t.rates[r].parameter] += pull * s.log_slope[r]
+            s.gradient[t.rates[r].parameter] += adjoint * s.log_slope[r]
     for k in range(len(t.curves)):
-        s.gradient[t.curves[k].parameter] += s.even_pull[k] * s.even[k, 1]
-
-
-@inlined
-def shift_slope(t: Tables, s: State, morph: Any, i: Any) -> Lanes:
-    """∂template/∂θ = odd + e′(θ) even, in the morph's cell number `i`."""
-    shift = t.shifts[morph.first_shift + i]
-    return shift.odd + s.even[morph.curve, 1] * shift.even
+        s.gradient[t.curves[k].parameter] += s.even_adjoint[k] * s.even[k, 1]
 
 
 @kernel
@@ -98,7 +110,7 @@ def add_own_curvature(t: Tables, s: State, diagonal: Array) -> None:
     """diagonal[p] += Σ_b ∂D/∂ν_b × ∂²ν_b/∂θ_p², term by term. Follows the gradient."""
     for k in range(len(t.curves)):
         if t.curves[k].parameter < t.n_shared:
-            diagonal[t.curves[k].parameter] += s.even_pull[k] * s.even[k, 2]
+            diagonal[t.curves[k].parameter] += s.even_adjoint[k] * s.even[k, 2]
     for k in range(len(t.samples)):
         sample = t.samples[k]
         for r in range(sample.first_exponential, sample.first_renormalisation):
@@ -112,4 +124,4 @@ def add_own_curvature(t: Tables, s: State, diagonal: Array) -> None:
                 theta = s.theta[rate.parameter]
                 value, _, bend = code4_polynomial(theta, t.polynomials[r])
                 relative_bend = where(abs(theta) < 1.0, bend / value, relative_bend)
-            diagonal[rate.parameter] += s.rate_pull[k] * relative_bend
+            diagonal[rate.parameter] += s.rate_adjoint[k] * relative_bend

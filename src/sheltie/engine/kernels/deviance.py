@@ -16,6 +16,7 @@ from sheltie.model.validation import NO_EVENTS
 
 # Where ν/n is below this, D goes on as a straight line, which leads a fit back to positive yields.
 LOWEST_RATIO = 1e-12
+LEAST_GROWTH = 0.01  # a Newton step takes a yield that is far too low to this share of the count
 FLOORED = -1e-3  # events; a yield below this lies beyond the bend of the floor
 
 
@@ -41,7 +42,7 @@ def poisson_curvature(n: Lanes, mean: Lanes, softness: float) -> Lanes:
     to n/100, or from a negative ν to |ν|.
     """
     positive = max(mean, LOWEST_RATIO * n)
-    curvature = n / (positive * max(3.0 * positive - 2.0 * mean, 0.01 * n))
+    curvature = n / (positive * max(3.0 * positive - 2.0 * mean, LEAST_GROWTH * n))
     return 2.0 * where(n < NO_EVENTS, soft_floor(mean, softness)[2], curvature)
 
 

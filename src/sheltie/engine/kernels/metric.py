@@ -18,8 +18,8 @@ from sheltie.model import Array
 
 # d gains this share of Jᵀ w J, which keeps 1/d finite for a parameter without constraint.
 RIDGE = 1e-10
-NEGLIGIBLE = 1e-100
-STRETCH_BYTES = 2048
+NEGLIGIBLE = 1e-100  # keeps 1/0 finite
+STRETCH_BYTES = 2048  # of each row; those of twenty rows fit into the first-level cache
 RIGID = 1e100  # the d of a parameter that must not move
 
 
@@ -129,19 +129,39 @@ def _add_rows(
             total[k] += rows[i, k] * amount
 
 
+@inlined
+def add_linear_change(t: Tables, m: Metric, x: Array, per_bin: Array) -> None:
+    """per_bin += J x."""
+    n_bins = len(t.exposure)
+    if in_bin_space(t):
+        for b in range(n_bins):
+            per_bin[b] += dot(m.rows[b], x, t.n_shared)
+    else:
+        _add_rows(m.rows, t.n_shared, t.n_shared, n_bins, x, 1.0, per_bin)
+    for k in range(len(m.local)):
+        per_bin[t.local_bins[k]] += m.local[k] * x[t.n_shared + k]
+
+
 @kernel
 def solve(
-    t: Tables, m: Metric, n_bins: int, x: Array, n: int, per_bin: Array, weighted: Array
+    t: Tables,
+    m: Metric,
+    n_bins: int,
+    x: Array,
+    n: int,
+    per_bin: Array,
+    weighted: Array,
+    n_given: int,
 ) -> None:
-    """Replace g by H⁻¹g in the first `n` of `x`. The local parameters after those have g = 0.
+    """Replace g by H⁻¹(g − Jᵀ w e) in the first `n` of `x`, after which g is zero.
 
-    With f = w J x, the rows of H x = g read d x = g − Jᵀ f.
+    e is the first `n_given` of `per_bin`. With f = w (J x + e), the rows read d x = g − Jᵀ f.
     """
     n_shared, n_local = t.n_shared, n - t.n_shared
-    if not (n_local or in_bin_space(t)):
+    if not (n_local or n_given or in_bin_space(t)):
         _solve_cholesky(m.cholesky, n_shared, x)
         return
-    for b in range(n_bins):
+    for b in range(n_given, n_bins):
         per_bin[b] = 0.0
     for k in range(n_local):
         per_bin[t.local_bins[k]] += m.local[k] * m.inverse_diagonal[n_shared + k] * x[n_shared + k]

@@ -6,7 +6,7 @@ from sheltie.engine.backend.jit import inlined, kernel
 from sheltie.engine.backend.lanes import Lanes, Mask, rebased, spread
 from sheltie.engine.kernels.derivatives import add_rate_gradient, add_strip_gradient, clear_gradient
 from sheltie.engine.kernels.deviance import constraint_deviance, strip_deviance
-from sheltie.engine.kernels.profiling import profile_bins
+from sheltie.engine.kernels.profiling import profile_bins, restart_runaways
 from sheltie.engine.kernels.rates import compute_rates
 from sheltie.engine.kernels.scratch import State
 from sheltie.engine.kernels.yields import compute_templates, compute_yields
@@ -35,9 +35,9 @@ def _reusing_memory(s: State, strip: Any, reuse: bool) -> State:
         yields=rebased(s.yields, b),
         total=s.total,
         residual=rebased(s.residual, b),
-        cell_pull=rebased(s.cell_pull, c),
-        rate_pull=s.rate_pull,
-        even_pull=s.even_pull,
+        cell_adjoint=rebased(s.cell_adjoint, c),
+        rate_adjoint=s.rate_adjoint,
+        even_adjoint=s.even_adjoint,
         gradient=s.gradient,
     )
 
@@ -46,10 +46,10 @@ def _reusing_memory(s: State, strip: Any, reuse: bool) -> State:
 def compute_objective(
     t: Tables, state: State, goal: int, held: Lanes, softness: float
 ) -> tuple[Lanes, Mask]:
-    """Fill `state` as far as `goal`. Returns D, and whether a yield is at or near its floor."""
+    """Fill `state` as far as `goal`. Returns D, and whether only Newton steps can judge it."""
     is_profiling = goal == PROFILED_GRADIENT
     n_left_out = t.n_fitted - t.n_searched if is_profiling else 0
-    deviance, has_low_yield = spread(0.0), spread(0.0) < 0.0
+    deviance, is_doubtful = spread(0.0), spread(0.0) < 0.0
     compute_rates(t, state)
     clear_gradient(t, state, is_profiling)
     for k in range(len(t.constraints) - n_left_out if goal >= DEVIANCE else 0):
@@ -59,17 +59,19 @@ def compute_objective(
 
     for strip in t.strips:
         s = _reusing_memory(state, strip, is_profiling)
+        if is_profiling:
+            restart_runaways(t, s, strip, held)
         compute_templates(t, s, strip, softness)
         compute_yields(t, s, strip)
         if is_profiling and strip.first_profiled < strip.link_stop:
             value, is_low = profile_bins(t, s, strip, held, softness)
-            deviance, has_low_yield = deviance + value, has_low_yield | is_low
+            deviance, is_doubtful = deviance + value, is_doubtful | is_low
             compute_yields(t, s, strip)
         if goal >= DEVIANCE:
             value, is_low = strip_deviance(t, s, strip, softness)
-            deviance, has_low_yield = deviance + value, has_low_yield | is_low
+            deviance, is_doubtful = deviance + value, is_doubtful | is_low
         if goal >= GRADIENT:
             add_strip_gradient(t, s, strip, is_profiling)
     if goal >= GRADIENT:
         add_rate_gradient(t, state)
-    return deviance, has_low_yield
+    return deviance, is_doubtful

@@ -8,7 +8,7 @@ from sheltie.engine.backend.lanes import LANES, LaneArray
 from sheltie.engine.tables.layout import Tables
 from sheltie.model import Array
 
-MEMORY = 8  # how many steps the quasi-Newton update remembers
+MEMORY = 8  # the most steps that the quasi-Newton update remembers
 
 
 class State(NamedTuple):
@@ -27,9 +27,9 @@ class State(NamedTuple):
     yields: Array  # [bin] ν, before the floor
     total: Array  # [1] D, on its way to Python
     residual: Array  # [bin] ∂D / ∂ν
-    cell_pull: Array  # [cell] ∂D / ∂template
-    rate_pull: Array  # [sample] ∂D / ∂ ln F
-    even_pull: Array  # [curve] ∂D / ∂e
+    cell_adjoint: Array  # [cell] ∂D / ∂template
+    rate_adjoint: Array  # [sample] ∂D / ∂ ln F
+    even_adjoint: Array  # [curve] ∂D / ∂e
     gradient: Array  # [parameter] ∂D / ∂θ
 
     @classmethod
@@ -40,10 +40,10 @@ class State(NamedTuple):
             "theta gradient": (len(t.parameters),),
             "even": (len(t.curves), 3),
             "total": (1,),
-            "even_pull": (len(t.curves),),
-            "rate rate_pull": (len(t.samples),),
+            "even_adjoint": (len(t.curves),),
+            "rate rate_adjoint": (len(t.samples),),
             "log_slope": (len(t.rates),),
-            "template floor_slope by_shift by_rate cell_pull": (len(t.nominal),),
+            "template floor_slope by_shift by_rate cell_adjoint": (len(t.nominal),),
             "by_link": (len(t.links),),
             "yields residual": (len(t.exposure),),
         }
@@ -87,8 +87,9 @@ class Search(NamedTuple):
     point: Array  # [parameter] the best point so far
     gradient: Array  # [parameter] the gradient there
     direction: Array  # [parameter] the full step from there
+    bend: Array  # [parameter] its second-order correction, see `direction`
     proposal: Array  # [parameter] the next direction, while it is worked out
-    movable: Array  # [parameter] 1, or 0 if held or pressed against a bound
+    movable: Array  # [parameter] 1, or 0 if held or on an active bound
     kink_slope: Array  # [cell] λ, see `kinks`
     steps: Array  # [age, parameter] s: past changes of the point
     changes: Array  # [age, parameter] y: past changes of the gradient
@@ -100,9 +101,9 @@ class Search(NamedTuple):
     @classmethod
     def allocate(cls, t: Tables) -> Search:
         sizes: dict[str, tuple[int, ...]] = {
-            "progress": (8,),
+            "progress": (10,),
             "kink_slope": (len(t.nominal) if t.n_spare else 0,),
-            "point gradient direction proposal movable": (t.n_fitted,),
+            "point gradient direction bend proposal movable": (t.n_fitted,),
             "steps changes": (MEMORY, t.n_fitted),
             "inverse_overlap projection": (MEMORY,),
             "weighted": (max(len(t.exposure) + t.n_spare, t.n_shared),),

@@ -8,7 +8,7 @@ from sheltie.engine.backend.jit import kernel
 from sheltie.engine.backend.lanes import LANES, numbers
 from sheltie.model import Array
 
-STRETCH = 128
+STRETCH = 128  # elements; a third of the first-level cache
 
 
 @kernel

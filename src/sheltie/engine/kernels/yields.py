@@ -7,47 +7,49 @@ import math
 from typing import Any
 
 from sheltie.engine.backend.jit import inlined
-from sheltie.engine.backend.lanes import Lanes, any_lane
+from sheltie.engine.backend.lanes import Lanes, any_lane, spread
 from sheltie.engine.kernels.curves import soft_floor
 from sheltie.engine.kernels.rates import TINY
 from sheltie.engine.kernels.scratch import State
 from sheltie.engine.tables.layout import FLOOR_AND_RENORMALISE, NO_FLOOR, Tables
+from sheltie.model import Array
 
 
 @inlined
-def morph_template(t: Tables, s: State, piece: Any, softness: float) -> None:
-    """template = floor(nominal + Σ (θ odd + e(θ) even)). A floor also fills `floor_slope`."""
-    cells = range(piece.first_cell, piece.first_cell + piece.n_bins)
-    for c in cells:
-        s.template[c] = t.nominal[c]
-    for m in range(piece.first_morph, piece.morph_stop):
-        morph = t.morphs[m]
-        theta, even = s.theta[morph.parameter], s.even[morph.curve, 0]
-        first_cell, first_shift = morph.first_cell, morph.first_shift
-        for i in range(morph.n_cells):
-            shift = t.shifts[first_shift + i]
-            s.template[first_cell + i] = (
-                s.template[first_cell + i] + theta * shift.odd + even * shift.even
-            )
-    if piece.floor != NO_FLOOR:
-        for c in cells:
-            s.floor_slope[c] = 1.0
-            if any_lane(s.template[c] < t.floor_level[c]):  # rare, and it saves a division
-                epsilon = softness * t.cell_scale[c]
-                s.template[c], s.floor_slope[c], _ = soft_floor(s.template[c], epsilon)
+def morph_tile(t: Tables, s: State, tile: Any) -> None:
+    """template = nominal + Σ θ odd + Σ e(θ) even, in the four cells of a tile."""
+    i, j, k, m = tile.cells[0], tile.cells[1], tile.cells[2], tile.cells[3]
+    sums = spread(t.nominal[i]), spread(t.nominal[j]), spread(t.nominal[k]), spread(t.nominal[m])
+    for n in range(tile.first_odd, tile.first_even):
+        sums = _shifted(sums, t.tile_terms[n].shifts, s.theta[t.tile_terms[n].index])
+    for n in range(tile.first_even, tile.term_stop):
+        sums = _shifted(sums, t.tile_terms[n].shifts, s.even[t.tile_terms[n].index, 0])
+    # Backwards, so that a cell overwrites its repeats.
+    s.template[m], s.template[k], s.template[j], s.template[i] = sums[3], sums[2], sums[1], sums[0]
+
+
+@inlined
+def _shifted(sums: Any, by: Array, x: Lanes) -> Any:
+    return sums[0] + x * by[0], sums[1] + x * by[1], sums[2] + x * by[2], sums[3] + x * by[3]
+
+
+@inlined
+def floor_template(t: Tables, s: State, piece: Any, softness: float) -> None:
+    """template = floor(template), and the slope of that in `floor_slope`."""
+    for c in range(piece.first_cell, piece.first_cell + piece.n_bins):
+        s.floor_slope[c] = 1.0
+        if any_lane(s.template[c] < t.floor_level[c]):  # rare, and it saves a division
+            epsilon = softness * t.cell_scale[c]
+            s.template[c], s.floor_slope[c], _ = soft_floor(s.template[c], epsilon)
     if piece.floor == FLOOR_AND_RENORMALISE:
         s.rate[piece.sample] *= renormalisation(t, s, piece)
 
 
 @inlined
-def morph_overlap(t: Tables, morph: Any, per_cell: Any) -> tuple[Lanes, Lanes]:
-    """Σ per_cell × odd and Σ per_cell × even, over the cells that `morph` shifts."""
-    odd, even = 0.0, 0.0
-    for i in range(morph.n_cells):
-        shift = t.shifts[morph.first_shift + i]
-        odd += per_cell[morph.first_cell + i] * shift.odd
-        even += per_cell[morph.first_cell + i] * shift.even
-    return odd, even
+def shift_slope(t: Tables, s: State, morph: Any, i: Any) -> Lanes:
+    """∂template/∂θ = odd + e′(θ) even, in the morph's cell number `i`."""
+    shift = t.shifts[morph.first_shift + i]
+    return shift.odd + s.even[morph.curve, 1] * shift.even
 
 
 @inlined
@@ -57,12 +59,11 @@ def renormalisation(t: Tables, s: State, piece: Any) -> Lanes:
     for c in range(piece.first_cell, piece.first_cell + piece.n_bins):
         total += s.template[c]
     inverse = 1.0 / total
-    for i in range(piece.morph_stop - piece.first_morph):
-        morph = t.morphs[piece.first_morph + i]
-        odd, even = morph_overlap(t, morph, s.floor_slope)
-        s.log_slope[sample.first_renormalisation + i] = (
-            -(odd + s.even[morph.curve, 1] * even) * inverse
-        )
+    for m in range(piece.morph_stop - piece.first_morph):
+        morph, slope = t.morphs[piece.first_morph + m], 0.0
+        for i in range(morph.n_cells):
+            slope += s.floor_slope[morph.first_cell + i] * shift_slope(t, s, morph, i)
+        s.log_slope[sample.first_renormalisation + m] = -slope * inverse
     return sample.integral * inverse
 
 
@@ -108,9 +109,11 @@ def add_statistical_shift(t: Tables, s: State, link: Any) -> Lanes:
 @inlined
 def compute_templates(t: Tables, s: State, strip: Any, softness: float) -> None:
     """Fill `s.template`, where it is not just the nominal one."""
+    for k in range(strip.first_tile, strip.tile_stop):
+        morph_tile(t, s, t.tiles[k])
     for k in range(strip.first_piece, strip.piece_stop):
-        if t.pieces[k].is_morphed:
-            morph_template(t, s, t.pieces[k], softness)
+        if t.pieces[k].floor != NO_FLOOR:
+            floor_template(t, s, t.pieces[k], softness)
 
 
 @inlined

@@ -3,12 +3,15 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from sheltie.engine.backend.elementary import dot
 from sheltie.engine.backend.jit import inlined, spliced
-from sheltie.engine.backend.lanes import Lanes, any_lane, where
+from sheltie.engine.backend.lanes import Lanes, Mask, any_lane, spread, where
 from sheltie.engine.kernels.derivatives import add_own_curvature, compute_jacobian
 from sheltie.engine.kernels.deviance import poisson_curvature
-from sheltie.engine.kernels.metric import RIGID, factorise, solve
+from sheltie.engine.kernels.metric import RIGID, add_linear_change, factorise, solve
+from sheltie.engine.kernels.objective import YIELDS, compute_objective
 from sheltie.engine.kernels.scratch import Metric, Search, State
 from sheltie.engine.minimiser.kinks import add_floor_curvature
 from sheltie.engine.tables.layout import KINK_WIDTH, Tables
@@ -21,12 +24,12 @@ EMPTY_BIN_WEIGHT = 0.02
 
 @inlined
 def step_limits(parameter: Any, theta: Lanes, stop_at_kinks: bool) -> tuple[Lanes, Lanes]:
-    """The range that one step may reach: its stride, the bounds, or a kink at zero."""
+    """The range that one step may reach: its max_step, the bounds, or a kink at zero."""
     reach = KINK_WIDTH if stop_at_kinks and parameter.has_kink else math.inf
-    stride = parameter.stride + abs(theta)
+    max_step = parameter.max_step + abs(theta)
     return (
-        max(where(theta > reach, max(parameter.lower, 0.0), parameter.lower), theta - stride),
-        min(where(theta < -reach, min(parameter.upper, 0.0), parameter.upper), theta + stride),
+        max(where(theta > reach, max(parameter.lower, 0.0), parameter.lower), theta - max_step),
+        min(where(theta < -reach, min(parameter.upper, 0.0), parameter.upper), theta + max_step),
     )
 
 
@@ -60,8 +63,8 @@ def own_metric(t: Tables, s: State, search: Search, m: Metric, softness: float) 
     for p in range(t.n_fitted):
         theta, gradient = s.theta[p], s.gradient[p]
         lower, upper = step_limits(t.parameters[p], theta, True)
-        room = where(gradient > 0.0, theta - lower, upper - theta)
-        diagonal = max(m.diagonal[p], 0.0) + abs(gradient) / (room + 1 / RIGID)
+        distance = where(gradient > 0.0, theta - lower, upper - theta)
+        diagonal = max(m.diagonal[p], 0.0) + abs(gradient) / (distance + 1 / RIGID)
         m.diagonal[p] = where(search.movable[p] > 0.0, diagonal, RIGID)
     factorise(t, m, n_rows)
     return n_rows
@@ -89,10 +92,10 @@ def propose(
             search.projection[k] = amount
             for p in range(n):
                 x[p] -= amount * search.changes[k, p]
-    if use_own:
-        solve(t, own, n_rows, x, n, search.per_bin, search.weighted)
+    if use_own:  # for a constant without a cast, Numba would compile a kernel once more
+        solve(t, own, n_rows, x, n, search.per_bin, search.weighted, np.int64(0))  # type: ignore[arg-type]
     else:
-        solve(t, shared, n_rows, x, n, search.per_bin, search.weighted)
+        solve(t, shared, n_rows, x, n, search.per_bin, search.weighted, 0)
     for age in range(memory - 1, -1, -1):
         k = (newest - age) % memory
         if any_lane(search.inverse_overlap[k] > 0.0):
@@ -102,3 +105,26 @@ def propose(
     for p in range(n):
         x[p] *= search.movable[p]
     return dot(search.gradient, x, n)
+
+
+@spliced
+def bend_step(
+    t: Tables, s: State, search: Search, own: Metric, n_rows: int, wanted: Mask, softness: float
+) -> None:
+    """bend = −H⁻¹ Jᵀ w e, where e is the yields' change at the trial point less its linear part.
+
+    Bins with very many events make a narrow, curved valley, which a straight step soon leaves. This
+    second-order correction, also known as geodesic acceleration, leads it back there.
+    """
+    n, n_bins, x, excess = t.n_fitted, len(t.exposure), search.proposal, search.per_bin
+    for b in range(n_bins):
+        excess[b] = -s.yields[b]
+    compute_objective(t, s, np.int64(YIELDS), spread(-1.0), softness)  # type: ignore[arg-type]
+    for b in range(n_bins):
+        excess[b] += s.yields[b]
+    add_linear_change(t, own, search.direction, excess)
+    for p in range(n):
+        x[p] = 0.0
+    solve(t, own, n_rows, x, n, excess, search.weighted, n_bins)
+    for p in range(n):
+        search.bend[p] = where(wanted, x[p] * search.movable[p], search.bend[p])

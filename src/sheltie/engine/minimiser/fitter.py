@@ -12,18 +12,12 @@ from sheltie.engine.kernels import evaluate
 from sheltie.engine.kernels.metric import RIGID
 from sheltie.engine.kernels.scratch import Metric
 from sheltie.engine.likelihood import SOFTNESS, Likelihood, as_rows
-from sheltie.engine.minimiser.minimise import Batch, Stage, minimise
-from sheltie.engine.minimiser.strategy import (
-    FINE_TOLERANCE,
-    ROUGH_TOLERANCE,
-    TOLERANCE,
-    careful_attempts,
-    first_stage,
-    flat_sides,
-)
+from sheltie.engine.minimiser.minimise import TOLERANCE, Batch, Stage, minimise
+from sheltie.engine.minimiser.strategy import FINE_TOLERANCE, ROUGH_TOLERANCE, Strategy, flat_sides
 from sheltie.model import Array
 
-METRICS_KEPT = 24
+METRICS_KEPT = 24  # enough for the hypotheses that a limit tests at once
+COSTLY_METRIC = 20  # gradients; then even a metric from the nominal point beats Newton steps
 LARGEST_FOR_IMINUIT = 1000  # parameters; its work grows with their cube
 MOST_FOR_IMINUIT = 8  # more failures in a batch point to a problem that iminuit would share
 
@@ -59,12 +53,8 @@ class Fitter:
         self.likelihood = likelihood
         self.tables = t = likelihood.tables
         self._set_bounds({} if likelihood.poi is None else {likelihood.poi: poi_bounds})
-        # The work of one gradient and of one factorisation, in multiply-adds.
-        n_bins = likelihood.n_bins
-        self.gradient_cost = (
-            4 * len(t.shifts) + 20 * len(t.rates) + 8 * len(t.nominal) + 40 * (n_bins + t.n_fitted)
-        )
-        self._metric_cost = n_bins * t.n_shared * (min(n_bins, t.n_shared) / 2 + 4)
+        self._strategy = Strategy(likelihood)
+        self.gradient_cost = self._strategy.gradient_cost
         self._flat_sides = flat_sides(t)
         self._metrics: dict[bytes, Metric] = {}
 
@@ -107,7 +97,7 @@ class Fitter:
             optional: For each fit, whether to give it up if it proves hard.
         """
         batch = self._batch(data, starts, rows, held)
-        if around is None and len(batch.points) and self._metric_cost > 20 * self.gradient_cost:
+        if around is None and len(batch.points) and self._strategy.cost_ratio > COSTLY_METRIC:
             around = self.likelihood.nominal
         shared = None if around is None else self._shared_metric(around, held)
         fits = self._descend(batch, shared, precise, np.broadcast_to(optional, len(batch.points)))
@@ -123,7 +113,7 @@ class Fitter:
     ) -> Fits:
         """A few quick steps of `fit`, which only tell roughly where it would end."""
         batch = self._batch(data, starts, rows, held)
-        stage = first_stage(ROUGH_TOLERANCE, self._metric_cost / self.gradient_cost)
+        stage = self._strategy.rough_stage()
         self._run(batch, np.arange(len(rows)), [stage], self._shared_metric(around, held))
         still_to_fall = np.minimum(np.nan_to_num(batch.decrement, posinf=0), ROUGH_TOLERANCE) / 2
         return Fits(batch.points, batch.deviance - still_to_fall, np.ones(len(rows), bool))
@@ -149,12 +139,9 @@ class Fitter:
         tolerance = FINE_TOLERANCE if precise else TOLERANCE
         unfinished = np.arange(len(points))
         if shared is not None:
-            stage = first_stage(tolerance, self._metric_cost / self.gradient_cost)
+            stage = self._strategy.first_stage(tolerance)
             unfinished = self._run(batch, unfinished, [stage], shared)
-            if self.tables.n_searched < self.tables.n_fitted:
-                # After a rejected trial, the profiled parameters must return to the best point.
-                self._run(batch, unfinished, [stage._replace(max_tries=1)], shared)
-        for attempt, stages in enumerate(careful_attempts(tolerance)):
+        for attempt, stages in enumerate(self._strategy.attempts(tolerance, shared is not None)):
             unfinished = self._run(batch, unfinished, stages)
             if attempt or (shared is not None and not precise):
                 unfinished = unfinished[~optional[unfinished]]

@@ -1,6 +1,6 @@
 """Newton steps that land on the kink of a sample's floor, where many minima lie.
 
-On the kink the floor's slope takes whatever value λ between 0 and 1 balances the other forces. A
+On the kink the floor's slope takes whatever value λ between 0 and 1 makes the gradient vanish. A
 fit carries an estimate of it for each cell. The cell gets the curvature of the secant from where it
 is to where the floor has that slope, so that one step takes it there, and the step then corrects λ.
 This is the primal-dual method of Chan, Golub and Mulet (SIAM J. Sci. Comput. 20, 1964).
@@ -11,13 +11,14 @@ from typing import Any
 
 from sheltie.engine.backend.jit import inlined, kernel
 from sheltie.engine.backend.lanes import Lanes, Mask, any_lane, spread, where
-from sheltie.engine.kernels.derivatives import shift_slope
-from sheltie.engine.kernels.metric import in_bin_space
+from sheltie.engine.kernels.metric import NEGLIGIBLE, in_bin_space
 from sheltie.engine.kernels.scratch import Metric, Search, State
+from sheltie.engine.kernels.yields import shift_slope
 from sheltie.engine.tables.layout import FLOOR_AND_RENORMALISE, NO_FLOOR, Tables
 
 NOT_NEAR = -1.0  # the λ of a cell that no step has taken to its kink
 NOTICEABLE_BEND = 0.05  # a curvature of D, across a cell's whole scale
+EDGE = 1e-3  # a λ this near to 0 or 1 means that the cell has left the kink
 SETTLED = 0.05  # a fit goes on while a step changes some λ by more
 
 
@@ -32,19 +33,19 @@ def _secant(t: Tables, s: State, search: Search, c: Any, softness: float) -> Lan
     """(f′(x) − λ)/(x − x̂) for the floor f, where f′(x̂) = λ. Without an estimate, it is f″(x)."""
     x, epsilon, root = _unfloored(s, c), softness * t.cell_scale[c], math.sqrt(s.floor_slope[c])
     aim = where(search.kink_slope[c] < 0.0, root, math.sqrt(abs(search.kink_slope[c])))
-    above = aim * (1.0 - aim * aim) / (aim * x + epsilon * (1.0 - aim) + 1e-100)
+    above = aim * (1.0 - aim * aim) / (aim * x + epsilon * (1.0 - aim) + NEGLIGIBLE)
     return where(x < 0.0, (root + aim) * root * aim * (1 / epsilon), above)
 
 
 @inlined
-def _pull(t: Tables, s: State, piece: Any, c: Any) -> Lanes:
+def _adjoint(t: Tables, s: State, piece: Any, c: Any) -> Lanes:
     """∂D/∂template, which in a renormalised sample also acts through the total."""
-    pull, total = s.cell_pull[c] / s.floor_slope[c], 0.0
+    adjoint, total = s.cell_adjoint[c] / s.floor_slope[c], 0.0
     if piece.floor != FLOOR_AND_RENORMALISE:
-        return pull
+        return adjoint
     for other in range(piece.first_cell, piece.first_cell + piece.n_bins):
         total += s.template[other]
-    return pull - s.rate_pull[piece.sample] / total
+    return adjoint - s.rate_adjoint[piece.sample] / total
 
 
 @inlined
@@ -72,7 +73,7 @@ def add_floor_curvature(t: Tables, s: State, search: Search, m: Metric, softness
         for c in range(piece.first_cell, piece.first_cell + piece.n_bins):
             if not any_lane(_is_near(t, s, search, c)):
                 continue
-            weight = _pull(t, s, piece, c) * _secant(t, s, search, c, softness)
+            weight = _adjoint(t, s, piece, c) * _secant(t, s, search, c, softness)
             is_bent = weight * t.cell_scale[c] ** 2 > NOTICEABLE_BEND
             for k in range(t.n_spare):
                 takes_row = is_bent & (n_used == k)
@@ -117,8 +118,8 @@ def update_kink_slopes(
                     change -= slope * search.proposal[morph.parameter]
             old, x = search.kink_slope[c], _unfloored(s, c)
             slope = s.floor_slope[c] + _secant(t, s, search, c, softness) * change
-            is_convex = (_pull(t, s, piece, c) > 0.0) & _is_near(t, s, search, c)
-            stays = (slope > 1e-3) & (slope < 1.0 - 1e-3)
+            is_convex = (_adjoint(t, s, piece, c) > 0.0) & _is_near(t, s, search, c)
+            stays = (slope > EDGE) & (slope < 1.0 - EDGE)
             crosses = x * (x + change) < 0.0
             new = where(stays, slope, where(crosses & (old < 0.0), 0.5, NOT_NEAR))
             overshot = (x < 0.0) & (old < 0.0) & ~accepted

@@ -5,13 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from sheltie.engine.minimiser.fitter import Fits, Fitter
-from sheltie.engine.minimiser.strategy import TOLERANCE
+from sheltie.engine.minimiser.minimise import TOLERANCE
 from sheltie.model import Array
 
 # How many further starts there are, and their spread in units of the constraints' widths.
 USUAL_STARTS, WIDE_STARTS = (7, 1.0), (32, 3.0)
 N_STARTS = 1 + USUAL_STARTS[0]
-STRAINED = 4.5  # widths; a fit that pulls a nuisance so far has left the region of one minimum
+LARGE_PULL = 4.5  # widths; a fit that pulls a nuisance so far has left the region of one minimum
+ON_BOUND = 1e-6  # a fit that converges towards a bound may stop this far short of it
 DISTINCT = 0.1  # widths; minima that lie closer in every nuisance count as one
 
 
@@ -32,7 +33,7 @@ def fit_with_restarts(
 def find_minima(
     fitter: Fitter, data: Array, starts: Array, *, held: int | Array | None = None
 ) -> Minima:
-    """Fit from `starts` and from draws around them. A strained fit gets more and wider draws."""
+    """Fit from `starts` and from draws around them. A large pull brings more and wider draws."""
     data, starts = np.atleast_2d(data), np.atleast_2d(starts)
     (n_fits,) = np.broadcast_shapes(len(data), len(starts))
     starts = np.broadcast_to(starts, (n_fits, starts.shape[1]))
@@ -40,15 +41,15 @@ def find_minima(
 
     varied, widths = varied_nuisances(fitter)
     ends = minima.lowest.points[:, varied]
-    is_on_bound = np.minimum(ends - fitter.lower[varied], fitter.upper[varied] - ends) < 1e-6
-    is_far = np.abs(ends - fitter.likelihood.nominal[varied]) > STRAINED * widths
-    if (strained := np.flatnonzero((is_on_bound | is_far).any(axis=1))).size:
-        data = data if len(data) == 1 else data[strained]
-        held = held[strained] if isinstance(held, np.ndarray) else held
-        firsts, wide = minima.lowest.points[strained], draws(fitter, *WIDE_STARTS)
-        further = _two_lowest(fitter, data, firsts, starts[strained], held, wide)
+    is_on_bound = np.minimum(ends - fitter.lower[varied], fitter.upper[varied] - ends) < ON_BOUND
+    is_far = np.abs(ends - fitter.likelihood.nominal[varied]) > LARGE_PULL * widths
+    if (pulled := np.flatnonzero((is_on_bound | is_far).any(axis=1))).size:
+        data = data if len(data) == 1 else data[pulled]
+        held = held[pulled] if isinstance(held, np.ndarray) else held
+        firsts, wide = minima.lowest.points[pulled], draws(fitter, *WIDE_STARTS)
+        further = _two_lowest(fitter, data, firsts, starts[pulled], held, wide)
         for fits, others in zip(minima, further, strict=True):
-            fits.keep_lower(strained, others)
+            fits.keep_lower(pulled, others)
     return minima
 
 

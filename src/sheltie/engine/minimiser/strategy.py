@@ -1,54 +1,77 @@
 """Which stages a fit goes through, and where it is started again."""
 
-from functools import cache
+from collections.abc import Iterator
 
 import numpy as np
 
 from sheltie.engine.kernels.scratch import MEMORY
-from sheltie.engine.likelihood import SOFTNESS
-from sheltie.engine.minimiser.minimise import Stage
+from sheltie.engine.likelihood import SOFTNESS, Likelihood
+from sheltie.engine.minimiser.minimise import TOLERANCE, Stage
 from sheltie.engine.tables.layout import Tables
 
-TOLERANCE = 1e-6  # a fit has converged when g·H⁻¹g is below this
 FINE_TOLERANCE = 1e-13  # what precise fits aim for
+FINEST_WITH_SHARED_METRIC = 1e-10  # beyond this, Newton steps get there sooner
 ROUGH_TOLERANCE = 0.2  # enough to rank toys by their statistic
+# With more events in a bin, its error is below the second-order effects of usual systematics.
+MANY_EVENTS = 1e4
+SHORT_MEMORY = 5  # a longer one saves fewer steps than it costs, unless the steps are very many
 FAR_SIDE = 4.0  # where a fit is restarted on the flat side of Collie's morph
 
 
-def first_stage(tolerance: float, cost_ratio: float) -> Stage:
-    """Steps with the shared metric, for about as long as Newton steps would take instead.
+class Strategy:
+    """The stages for one likelihood. Their numbers did best on published and random models."""
 
-    `cost_ratio` is the work of a factorisation over that of a gradient.
-    """
-    return Stage(
-        False, MEMORY, int(min(8 + 10 * cost_ratio, 2000)), max(tolerance, 1e-10), SOFTNESS
-    )
+    def __init__(self, likelihood: Likelihood) -> None:
+        t, n_bins = likelihood.tables, likelihood.n_bins
+        # The work of one gradient, in multiply-adds, and that of a factorisation relative to it.
+        self.gradient_cost = (
+            4 * len(t.shifts) + 20 * len(t.rates) + 8 * len(t.nominal) + 40 * (n_bins + t.n_fitted)
+        )
+        metric_cost = n_bins * t.n_shared * (min(n_bins, t.n_shared) / 2 + 4)
+        self.cost_ratio = metric_cost / self.gradient_cost
+        self.has_valleys = bool(likelihood.observed[:n_bins].max() > MANY_EVENTS)
 
+    def rough_stage(self) -> Stage:
+        """Steps with the shared metric, for about as long as Newton steps would take instead."""
+        max_tries = int(min(8 + 10 * self.cost_ratio, 2000))
+        memory = SHORT_MEMORY if max_tries < 20 else MEMORY
+        return Stage(False, memory, max_tries, ROUGH_TOLERANCE, SOFTNESS)
 
-@cache
-def careful_attempts(tolerance: float) -> list[list[Stage]]:
-    """Newton steps, with more and less memory, for the fits that each earlier attempt leaves.
+    def first_stage(self, tolerance: float) -> Stage:
+        """The same to the end. Rejected steps show that the shared metric misses a valley."""
+        stage = self.rough_stage()
+        return stage._replace(
+            tolerance=max(tolerance, FINEST_WITH_SHARED_METRIC),
+            extra_tries=stage.max_tries,
+            max_rejections=stage.max_tries / 16 if self.has_valleys else stage.max_rejections,
+        )
 
-    A minimum on a floor's kink is hard to land on, so some attempts round the floors off widely
-    and then tighten them.
-    """
+    def attempts(self, tolerance: float, follows_first_stage: bool) -> Iterator[list[Stage]]:
+        """Newton steps, with more and less memory, for the fits that each earlier attempt leaves.
 
-    def newton(memory: int, max_tries: int) -> Stage:
-        return Stage(True, memory, max_tries, tolerance, SOFTNESS)
+        A minimum on a floor's kink is hard to land on, so some attempts round the floors off
+        widely and then tighten them.
+        """
 
-    def tightening(memory: int, factor: int, levels: int) -> list[Stage]:
-        widths = [SOFTNESS * factor**k for k in range(levels, 0, -1)]
-        loose = [Stage(True, memory, 40, max(width / 100, TOLERANCE), width) for width in widths]
-        return [*loose, newton(memory, 40)]
+        def newton(memory: int, max_tries: int) -> Stage:
+            return Stage(True, memory, max_tries, tolerance, SOFTNESS)
 
-    return [
-        [newton(2, 25)],
-        tightening(0, 5, 5),
-        [newton(2, 100)],
-        tightening(2, 3, 9),
-        [newton(0, 200)],
-        [newton(MEMORY, 500)],
-    ]
+        def tightening(memory: int, factor: int, levels: int) -> list[Stage]:
+            widths = [SOFTNESS * factor**k for k in range(levels, 0, -1)]
+            loose = [Stage(True, memory, 40, max(w / 100, TOLERANCE), w) for w in widths]
+            return [*loose, newton(memory, 40)]
+
+        first = newton(2, 25)._replace(extra_tries=15)
+        if self.has_valleys:
+            first = first._replace(max_tries=50, bends_steps=True)
+        elif follows_first_stage and self.cost_ratio > 1:  # far off, an old metric misleads
+            first = newton(MEMORY, 48)._replace(extra_tries=32, steps_per_metric=4)
+        yield [first]
+        yield tightening(0, 5, 5)
+        yield [newton(2, 100)]
+        yield tightening(2, 3, 9)
+        yield [newton(0, 200)]
+        yield [newton(MEMORY, 500)]
 
 
 def flat_sides(t: Tables) -> list[tuple[int, float]]:

@@ -2,11 +2,12 @@
 
 Bins are grouped into *strips*, small enough to stay in the processor's cache. A *piece* is one
 sample's part of a strip, and a *cell* is one bin of one sample. A row holds the ranges of the
-other tables that belong to it.
+other tables that belong to it. The morphs are also stored as a block-sparse matrix, in *tiles* of
+four cells, whose sums stay in the processor's registers.
 
 Parameters are renumbered. First come the fitted ones that are *shared* between bins, then the
-fitted ones that are *local* to one bin, then the rest. The last of the local ones, at most one
-for each bin, are *profiled*: their best value has a closed form.
+fitted ones that are *local* to one bin, then the rest. The last of the local ones are
+*profiled*: their best value has a closed form.
 """
 
 from typing import NamedTuple
@@ -17,16 +18,21 @@ from sheltie.model import Array
 
 # Code 0 and code 1 have |θ| for their even part. It is rounded off within this distance of 0.
 KINK_WIDTH = 1e-4
+STRIP_BINS = 64  # the cells of so many bins fit into the second-level cache
+TILE_CELLS = 4
+ROUNDING = 1e-12  # an even part below this share of the whole is what rounding left of none
 NO_FLOOR, FLOOR, FLOOR_AND_RENORMALISE = range(3)
 
 
-def _record(integers: str, floats: str = "") -> np.dtype:
+def _record(integers: str, floats: str = "", **fours: str) -> np.dtype:
     # Unsigned indices spare the kernels a test for negative ones.
     fields = [(name, "u4") for name in integers.split()] + [(name, "f8") for name in floats.split()]
-    return np.dtype(fields, align=True)
+    return np.dtype(
+        [*fields, *((name, kind, TILE_CELLS) for name, kind in fours.items())], align=True
+    )
 
 
-PARAMETER = _record("has_kink", "lower upper stride")  # a step is at most `stride` + |θ| long
+PARAMETER = _record("has_kink", "lower upper max_step")  # a step is at most `max_step` + |θ| long
 CONSTRAINT = _record("parameter is_poisson", "weight")  # the weight is τ, or 1/σ²
 CURVE = _record("parameter is_collie", "width")  # an even function e(θ)
 SAMPLE = _record(
@@ -34,7 +40,8 @@ SAMPLE = _record(
 )
 RATE = _record("parameter curve", "odd even")  # a power has its exponent in `odd`
 STRIP = _record(
-    "first_bin bin_stop first_cell first_piece piece_stop first_link first_profiled link_stop"
+    "first_bin bin_stop first_cell first_piece piece_stop first_tile tile_stop "
+    "first_link first_profiled link_stop"
 )
 PIECE = _record(
     "sample first_bin first_cell n_bins floor is_morphed first_morph morph_stop "
@@ -42,7 +49,11 @@ PIECE = _record(
 )
 MORPH = _record("parameter curve first_cell n_cells first_shift")
 SHIFT = _record("", "odd even")
-LINK = _record("parameter bin first_error error_stop constraint")  # a per-bin parameter in a bin
+TILE = _record("first_odd first_even term_stop", cells="u4")
+TILE_TERM = _record("index", shifts="f8")  # of a parameter if the term is odd, or else of a curve
+LINK = _record(
+    "parameter bin first_error error_stop constraint n_others"
+)  # a per-bin parameter in a bin
 FACTOR = _record("parameter link")
 ERROR = _record("sample cell", "variance")
 
@@ -69,6 +80,15 @@ class Tables(NamedTuple):
     cell_scale: Array  # [cell] how large the cell and its shifts are
     morphs: Array  # MORPH: one parameter's shifts of a run of cells
     shifts: Array  # SHIFT
-    links: Array  # LINK; its `constraint` is read only if the parameter is profiled
+    tiles: Array  # TILE; spare places repeat a cell, without its shifts
+    tile_terms: Array  # TILE_TERM
+    links: Array  # LINK; if profiled, it has a `constraint`, and `n_others` like it in its bin
     factors: Array  # FACTOR: for each piece, `n_factors` for its first cell, then the next
     errors: Array  # ERROR: the terms in the width of each additive link
+
+
+def runs(starts: Array, stops: Array) -> tuple[Array, Array]:
+    """For all numbers in the ranges from `starts` to `stops`: which range, and the number."""
+    counts = (stops - starts).astype(int)
+    which = np.repeat(np.arange(len(counts)), counts)
+    return which, np.arange(len(which)) + (stops - counts.cumsum())[which]

@@ -7,13 +7,19 @@ from typing import Any
 import numpy as np
 
 from sheltie.engine.tables import layout
-from sheltie.engine.tables.layout import FLOOR_AND_RENORMALISE, KINK_WIDTH, NO_FLOOR, Tables
+from sheltie.engine.tables.layout import (
+    FLOOR_AND_RENORMALISE,
+    KINK_WIDTH,
+    NO_FLOOR,
+    STRIP_BINS,
+    Tables,
+)
 from sheltie.engine.tables.terms import Terms
+from sheltie.engine.tables.tiles import tile_morphs
 from sheltie.model import Array, Channel, Gaussian, Model, Poisson
 
-STRIP_BINS = 64
-SPARE_ROWS = 8
-STRIDE = 5.0
+SPARE_ROWS = 8  # more cells than this are seldom on their kinks at once
+MAX_STEP = 5.0  # in widths of the constraint: as far as a plausible minimum lies
 SHARED, LOCAL, PROFILED, NOT_FITTED = range(4)
 
 
@@ -82,7 +88,7 @@ class _Rows:
         kinds = (
             [(p, 0, power, 0.0) for p, power in terms.powers],
             [
-                (p, self._curve(p, width, abs(even) > 1e-12), odd, even)
+                (p, self._curve(p, width, abs(even) > layout.ROUNDING), odd, even)
                 for p, width, odd, even in terms.exponentials
             ],
             [(p, 0, odd, even) for p, _, odd, even in terms.polynomials],
@@ -130,7 +136,7 @@ class _Rows:
         moves = size > 0
         starts = moves.argmax(axis=1).tolist()
         stops = (moves.shape[1] - moves[:, ::-1].argmax(axis=1)).tolist()
-        is_uneven = (np.abs(up - down) > 1e-12 * size).any(axis=1).tolist()
+        is_uneven = (np.abs(up - down) > layout.ROUNDING * size).any(axis=1).tolist()
         for m in np.flatnonzero(moves.any(axis=1)).tolist():
             (p, width, *_), n_cells = terms.morphs[m], stops[m] - starts[m]
             curve = self._curve(p, width, is_uneven[m])
@@ -153,7 +159,12 @@ class _Rows:
         curves = np.array(list(self.curves), layout.CURVE)
         factors, pieces = np.array(self.factors, layout.FACTOR), np.array(self.pieces, layout.PIECE)
         (links, errors), constraints = self._links_and_errors(), _constraints(model)
-        role = _roles(is_fitted, links, constraints)
+        is_multiplied = np.zeros(len(links), bool)  # by another per-bin parameter
+        per_cell = np.repeat(pieces["n_factors"], pieces["n_factors"] * pieces["n_bins"])
+        is_multiplied[factors["link"][per_cell > 1]] = True
+        role = _roles(is_fitted, links, is_multiplied, constraints)
+        profiled_bins = links["bin"][is_profiled := role[links["parameter"]] == PROFILED]
+        links["n_others"][is_profiled] = np.bincount(profiled_bins)[profiled_bins] - 1
 
         constraints = constraints[
             np.argsort(role[constraints["parameter"]] == PROFILED, kind="stable")
@@ -163,18 +174,20 @@ class _Rows:
         links["constraint"] = constraint_of[links["parameter"]]
         bin_of = np.zeros(len(role), np.uint32)
         bin_of[links["parameter"]] = links["bin"]
-        strips, link_order = self._strips(links["bin"], role[links["parameter"]] == PROFILED)
+        strips, link_order = self._strips(links["bin"], is_profiled)
         links, factors["link"] = links[link_order], np.argsort(link_order)[factors["link"]]
 
         order = np.argsort(role, kind="stable")
         n_shared, n_searched, n_fitted = np.bincount(role, minlength=3).cumsum()[:3].tolist()
         kinked = set(curves["parameter"][curves["width"] == KINK_WIDTH].tolist())
         parameters = [
-            (p in kinked, *model.parameters[p].bounds, _stride(model, p)) for p in order.tolist()
+            (p in kinked, *model.parameters[p].bounds, _max_step(model, p)) for p in order.tolist()
         ]
         position = np.argsort(order)
         for table in (rates, morphs, curves, factors, links, constraints):
             table["parameter"] = position[table["parameter"]]
+        shifts = np.concatenate(self.shifts).view(layout.SHIFT).ravel()
+        tiles, tile_terms = tile_morphs(strips, pieces, morphs, shifts)
         exposure = np.ones(self.n_bins)
         exposure[self.dropped] = 0
         return Tables(
@@ -200,7 +213,9 @@ class _Rows:
             floor_level=np.concatenate(self.floor_level),
             cell_scale=np.concatenate(self.cell_scale),
             morphs=morphs,
-            shifts=np.concatenate(self.shifts).view(layout.SHIFT).ravel(),
+            shifts=shifts,
+            tiles=tiles,
+            tile_terms=tile_terms,
             links=links,
             factors=factors,
             errors=errors,
@@ -210,7 +225,7 @@ class _Rows:
         links = []
         errors: list[tuple[int, int, float]] = []
         for (p, b), (_, terms) in self.links.items():
-            links.append((p, b, len(errors), len(errors) + len(terms), 0))
+            links.append((p, b, len(errors), len(errors) + len(terms), 0, 0))
             errors += terms
         return np.array(links, layout.LINK), np.array(errors, layout.ERROR)
 
@@ -220,16 +235,17 @@ class _Rows:
         section = 2 * (np.searchsorted(bins, link_bins, "right") - 1) + is_profiled
         order = np.argsort(section, kind="stable")
         links = np.searchsorted(section[order], np.arange(2 * len(self.strips) + 1))
-        columns = (bins[:-1], bins[1:], cells[:-1], pieces[:-1], pieces[1:])
+        no_tiles = np.zeros((2, len(self.strips)), int)
+        columns = (bins[:-1], bins[1:], cells[:-1], pieces[:-1], pieces[1:], *no_tiles)
         rows = zip(*columns, links[:-1:2], links[1::2], links[2::2], strict=True)
         return np.array(list(rows), layout.STRIP), order
 
 
-def _stride(model: Model, index: int) -> float:
+def _max_step(model: Model, index: int) -> float:
     """Where the likelihood is flat, a step without a limit would go far beyond all sense."""
     parameter = model.parameters[index]
     width = parameter.constraint.sigma if isinstance(parameter.constraint, Gaussian) else 1.0
-    return math.inf if parameter.name == model.poi else STRIDE * max(1.0, width)
+    return math.inf if parameter.name == model.poi else MAX_STEP * max(1.0, width)
 
 
 def _constraints(model: Model) -> Array:
@@ -243,11 +259,13 @@ def _constraints(model: Model) -> Array:
     return np.array(rows, layout.CONSTRAINT)
 
 
-def _roles(is_fitted: Array, links: Array, constraints: Array) -> Array:
-    """Each parameter's role. Of a bin's local ones, the first with a constraint is profiled."""
+def _roles(is_fitted: Array, links: Array, is_multiplied: Array, constraints: Array) -> Array:
+    """Each parameter's role. A bin's yield must be linear in all its profiled ones together."""
     is_local = np.bincount(links["parameter"], minlength=len(is_fitted)) == 1
     role = np.where(is_fitted, np.where(is_local, LOCAL, SHARED), NOT_FITTED)
-    is_constrained = np.isin(links["parameter"], constraints["parameter"])
-    eligible = links[(role[links["parameter"]] == LOCAL) & is_constrained]
+    is_eligible = np.isin(links["parameter"], constraints["parameter"])
+    is_eligible &= role[links["parameter"]] == LOCAL
+    eligible = links[is_eligible]
     role[eligible["parameter"][np.unique(eligible["bin"], return_index=True)[1]]] = PROFILED
+    role[eligible["parameter"][~is_multiplied[is_eligible]]] = PROFILED
     return role
