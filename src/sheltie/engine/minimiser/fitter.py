@@ -97,15 +97,19 @@ class Fitter:
             optional: For each fit, whether to give it up if it proves hard.
         """
         batch = self._batch(data, starts, rows, held)
-        if around is None and len(batch.points) and self._strategy.cost_ratio > COSTLY_METRIC:
+        is_near = around is not None or self._strategy.cost_ratio > COSTLY_METRIC
+        if around is None and len(batch.points) and self._strategy.cost_ratio > 1:
             around = self.likelihood.nominal
         shared = None if around is None else self._shared_metric(around, held)
-        fits = self._descend(batch, shared, precise, np.broadcast_to(optional, len(batch.points)))
+        optional = np.broadcast_to(optional, len(batch.points))
+        fits = self._descend(batch, shared, is_near, precise, optional)
         for parameter, value in self._flat_sides:
             which = np.flatnonzero(batch.held != self.likelihood.position[parameter])
             again = Batch(batch.data, *(column[which] for column in batch[1:]))
             again.points[:, parameter] = value
-            fits.keep_lower(which, self._descend(again, None, precise, fits.converged[which]))
+            fits.keep_lower(
+                which, self._descend(again, None, False, precise, fits.converged[which])
+            )
         return fits
 
     def estimate(
@@ -134,16 +138,18 @@ class Fitter:
             data, np.resize(rows, n_fits), place, points, np.empty(n_fits), np.empty(n_fits)
         )
 
-    def _descend(self, batch: Batch, shared: Metric | None, precise: bool, optional: Array) -> Fits:
+    def _descend(
+        self, batch: Batch, shared: Metric | None, is_near: bool, precise: bool, optional: Array
+    ) -> Fits:
         points = batch.points
         tolerance = FINE_TOLERANCE if precise else TOLERANCE
         unfinished = np.arange(len(points))
         if shared is not None:
-            stage = self._strategy.first_stage(tolerance)
+            stage = self._strategy.first_stage(tolerance, is_near)
             unfinished = self._run(batch, unfinished, [stage], shared)
-        for attempt, stages in enumerate(self._strategy.attempts(tolerance, shared is not None)):
+        for attempt, stages in enumerate(self._strategy.attempts(tolerance, is_near)):
             unfinished = self._run(batch, unfinished, stages)
-            if attempt or (shared is not None and not precise):
+            if attempt or (is_near and not precise):
                 unfinished = unfinished[~optional[unfinished]]
             if not len(unfinished):
                 break

@@ -15,6 +15,9 @@ ROUGH_TOLERANCE = 0.2  # enough to rank toys by their statistic
 # With more events in a bin, its error is below the second-order effects of usual systematics.
 MANY_EVENTS = 1e4
 SHORT_MEMORY = 5  # a longer one saves fewer steps than it costs, unless the steps are very many
+# Tries that take a wild start away from negative yields, where Newton steps crawl. After more, the
+# restarts of a fit would miss more of its minima.
+BRIEFLY = 6
 FAR_SIDE = 4.0  # where a fit is restarted on the flat side of Collie's morph
 
 
@@ -34,19 +37,23 @@ class Strategy:
     def rough_stage(self) -> Stage:
         """Steps with the shared metric, for about as long as Newton steps would take instead."""
         max_tries = int(min(8 + 10 * self.cost_ratio, 2000))
-        memory = SHORT_MEMORY if max_tries < 20 else MEMORY
+        memory = SHORT_MEMORY if max_tries < 50 else MEMORY
         return Stage(False, memory, max_tries, ROUGH_TOLERANCE, SOFTNESS)
 
-    def first_stage(self, tolerance: float) -> Stage:
-        """The same to the end. Rejected steps show that the shared metric misses a valley."""
+    def first_stage(self, tolerance: float, is_near: bool) -> Stage:
+        """The same to the end, if the metric `is_near` the results, or else only briefly.
+
+        Rejected steps show that the shared metric misses a valley.
+        """
         stage = self.rough_stage()
         return stage._replace(
             tolerance=max(tolerance, FINEST_WITH_SHARED_METRIC),
-            extra_tries=stage.max_tries,
+            max_tries=stage.max_tries if is_near else BRIEFLY,
+            extra_tries=stage.max_tries if is_near else 0,
             max_rejections=stage.max_tries / 16 if self.has_valleys else stage.max_rejections,
         )
 
-    def attempts(self, tolerance: float, follows_first_stage: bool) -> Iterator[list[Stage]]:
+    def attempts(self, tolerance: float, is_near: bool) -> Iterator[list[Stage]]:
         """Newton steps, with more and less memory, for the fits that each earlier attempt leaves.
 
         A minimum on a floor's kink is hard to land on, so some attempts round the floors off
@@ -64,8 +71,8 @@ class Strategy:
         first = newton(2, 25)._replace(extra_tries=15)
         if self.has_valleys:
             first = first._replace(max_tries=50, bends_steps=True)
-        elif follows_first_stage and self.cost_ratio > 1:  # far off, an old metric misleads
-            first = newton(MEMORY, 48)._replace(extra_tries=32, steps_per_metric=4)
+        elif is_near and self.cost_ratio > 1:  # far off, an old metric misleads
+            first = newton(SHORT_MEMORY, 48)._replace(extra_tries=32, steps_per_metric=4)
         yield [first]
         yield tightening(0, 5, 5)
         yield [newton(2, 100)]
