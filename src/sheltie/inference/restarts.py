@@ -14,11 +14,10 @@ from sheltie.engine import Fits, Fitter
 from sheltie.engine.minimiser.restarts import USUAL_STARTS, draws, varied_nuisances
 from sheltie.model import Array
 
-PILOT_TOYS, FULLY_RESTARTED = 256, 64
 CLEARLY_LOWER = 0.02  # a gain in deviance that tells two minima apart
 # The root mean square error that missed minima may leave in a statistic. It moves a tail of 5% by
-# about 1%, and a limit by a quarter of that.
-HARMLESS = 0.15
+# 1 to 2%, and a limit by a quarter of that.
+HARMLESS = 0.2
 
 
 class Restarts(NamedTuple):
@@ -54,25 +53,8 @@ class Restarts(NamedTuple):
         return flipped
 
 
-def needed_restarts(fitter: Fitter, data: Array, points: Array, held: int | None) -> Restarts:
-    """The fewest restarts that give pilot toys the right fits from one or two `points`.
-
-    A few of the `data` get all restarts. If that finds rivals, the others tell whether they matter.
-    """
-    restarts = _restarts_of_few(fitter, data[:FULLY_RESTARTED], points, held)
-    if not len(restarts.flipped):
-        return restarts
-    data, deviance = data[FULLY_RESTARTED:], []
-    for point in points:
-        options = {"rows": np.arange(len(data)), "held": held, "around": point}
-        plain = fitter.fit(data, point, **options)
-        deviance.append(
-            [plain.deviance.copy(), restarts.improve(plain, fitter, data, point, options).deviance]
-        )
-    return restarts if _error(np.array(deviance), [0]) > HARMLESS else Restarts.none()
-
-
-def _restarts_of_few(fitter: Fitter, data: Array, points: Array, held: int | None) -> Restarts:
+def promising_restarts(fitter: Fitter, data: Array, points: Array, held: int | None) -> Restarts:
+    """The fewest restarts that give the pilot `data` the right fits from one or two `points`."""
     offsets = draws(fitter, *USUAL_STARTS)
     if not len(offsets):
         return Restarts.none()
@@ -89,7 +71,7 @@ def _restarts_of_few(fitter: Fitter, data: Array, points: Array, held: int | Non
     # As [hypothesis, start, toy], where start 0 is the plain one.
     deviance = np.reshape([fits.deviance for fits in tried], (-1, len(centres), len(data)))
     is_usable = np.isfinite(deviance[:, 0]).all(axis=0)
-    if not is_usable.any() or _error(deviance[..., is_usable], [0]) < HARMLESS:
+    if not is_usable.any() or _error(deviance[..., is_usable], [0]) < HARMLESS / 2:
         return Restarts.none()
 
     ends = np.reshape([fits.points for fits in tried], (*deviance.shape, -1))
@@ -100,7 +82,7 @@ def _restarts_of_few(fitter: Fitter, data: Array, points: Array, held: int | Non
     ]
     deviance = np.concatenate([deviance, flipped], axis=1)[..., is_usable]
     chosen = [0, len(centres)]
-    while _error(deviance, chosen) > 2 * HARMLESS:
+    while _error(deviance, chosen) > 1.5 * HARMLESS:
         unused = sorted(set(range(len(centres))) - set(chosen))
         chosen.append(min(unused, key=lambda start: _error(deviance, [*chosen, start])))
     return flips._replace(offsets=offsets[np.array(chosen[2:], int) - 1])

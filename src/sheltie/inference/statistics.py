@@ -43,6 +43,7 @@ class Statistic:
     name: ClassVar[str]
     needs_fits: ClassVar[bool] = True
     is_positive: ClassVar[bool] = True  # if not, its values may lie many widths away from zero
+    most_failed: ClassVar[float] = 0.05  # the share of toys with a failed fit that ends a run
 
     @property
     def key(self) -> str:

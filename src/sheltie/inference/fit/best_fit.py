@@ -29,6 +29,8 @@ class FitStatistic(Statistic):
     """A statistic whose toys are plain ones, thrown at one fit."""
 
     least_round: ClassVar[int] = 1000  # toys; with fewer, setting up each block's fits would show
+    # With μ free below zero, a fit may follow a flat valley for ever. A note counts such toys.
+    most_failed = 1.0
 
 
 @dataclass(frozen=True, eq=False)

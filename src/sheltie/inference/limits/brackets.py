@@ -1,6 +1,7 @@
 """Choosing the signal strengths at which toys are tested, and reading a limit from them.
 
-They lie on a lattice, μ = 2^(site / SITES_PER_OCTAVE), so that the six limits can share them.
+They lie on a lattice, μ = 2^(site / SITES_PER_OCTAVE), so that a bracket that moves or narrows
+keeps one of its ends.
 """
 
 import math
@@ -12,7 +13,7 @@ from sheltie.model import Array
 SITES_PER_OCTAVE = 1280
 WIDEST = 256  # sites between the two ends of a bracket: 15% in μ
 STEEPEST = 0.7  # the most that the excess may change across a bracket, in σ
-OVERSHOOT = 0.2  # how far a limit may lie outside its bracket, as a share of the width
+OVERSHOOT = 0.25  # how far a limit may lie outside its bracket, as a share of the width
 COMB = range(-288, 289, 32)  # where CLs jumps with μ, these sites around a limit are tested
 
 
@@ -29,7 +30,7 @@ class Bracket:
 
     def __init__(self, guess: float) -> None:
         self.sites: list[int] = []
-        self.is_jumpy = False
+        self.is_jumpy, self._origin = False, round(site_of(guess)) - WIDEST // 2
         self._enclose(guess, WIDEST)
         self.pair = self.sites  # the two sites between which the limit was last found
 
@@ -59,7 +60,7 @@ class Bracket:
         elif width > min(widest, WIDEST) or self._rise > STEEPEST:
             self._enclose(limit, width // (4 if self.is_jumpy or self._rise > 2 * STEEPEST else 2))
         if self.is_jumpy and not any(s >= site + COMB[-3] for s in self.sites):
-            centre = round(site / COMB.step) * COMB.step
+            centre = self._origin + round((site - self._origin) / COMB.step) * COMB.step
             self.sites = sorted({*self.sites, *(centre + offset for offset in COMB)})
         return len(self.sites) > before
 
@@ -70,5 +71,5 @@ class Bracket:
 
     def _enclose(self, mu: float, width: int) -> None:
         step = 2 ** int(math.log2(min(max(width, 1), WIDEST)))
-        low = math.floor(site_of(mu) / step) * step
+        low = self._origin + math.floor((site_of(mu) - self._origin) / step) * step
         self.sites = sorted({*self.sites, low, low + step})

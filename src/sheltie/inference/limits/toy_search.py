@@ -29,13 +29,11 @@ from sheltie.model import Array
 
 PRECISION = 0.01
 FIRST_ROUND, FEWEST = 128, 32  # fitted toys in a round of one limit
+EDGE_LEEWAY = 2  # the band's four edges may have so many times the error of the other two
 MAX_PASSES = 80  # over the pool, in one round
 BEYOND_ALL = 30  # times the largest first guess; a limit beyond it counts as none
 JUMP = 0.03  # one value that holds this share of a tail makes CLs jump with μ
-AT_THRESHOLD = 0.8  # the share of the strata that crowd there
-# The squared distance between two hypotheses, beyond what the statistic sees of it, at which
-# the toys of one stop filling the tail of the other.
-POOR_OVERLAP = 4.0
+AT_THRESHOLD = 0.85  # the share of the strata that crowd there
 
 
 class Estimate(NamedTuple):
@@ -51,7 +49,7 @@ class _Target:
 
     def __init__(self, quantile: float | None, guess: float) -> None:
         self.quantile, self.limit, self.error = quantile, guess, np.inf
-        self.leeway = 1 if quantile in (None, 0.5) else 2
+        self.leeway = 1 if quantile in (None, 0.5) else EDGE_LEEWAY
         self.bracket = Bracket(guess)
         self.tails: dict[int, Tails] = {}  # at the sites that were last read
 
@@ -88,7 +86,9 @@ class LimitSearch:
         self.pool = Pool(statistic, analysis.fitter, analysis.ensemble, median, method, progress)
         self.wanted = method.precision or PRECISION
         self.budget = method.toy_budget(self.wanted)
-        self._first_round = max(min(self.pool.first_round(FIRST_ROUND), self.budget // 8), FEWEST)
+        self._first_round = max(
+            min(self.pool.phases.first_round(FIRST_ROUND), self.budget // 16), FEWEST
+        )
 
     def precise_enough(self) -> Iterator[Estimate]:
         """The first estimate with the precision wanted, or the last allowed; then better ones."""
@@ -126,9 +126,13 @@ class LimitSearch:
                 if beyond := [
                     s for s, t in zip(sites, own, strict=True) if not self.pool.serving(t, k)
                 ]:
-                    self.pool.add(self._mixture(k, beyond), self._first_round, k)
+                    n_toys = self._first_round * EDGE_LEEWAY // self.targets[k].leeway
+                    self.pool.add(self._mixture(k, beyond), n_toys, k)
             for k, tails in self.pool.tails(tests).items():
                 self._read(self.targets[k], tails)
+            # Where quantiles nearly coincide, noise decides whose limit is given as the median.
+            if band := sorted(self.targets[:-1], key=lambda target: target.limit):
+                band[len(band) // 2].leeway = 1
             precision = max(target.error / target.leeway for target in self.targets)
             unsettled = [
                 k
@@ -186,11 +190,7 @@ class LimitSearch:
         return Estimate(crossings, errors[order], precision)
 
     def _mixture(self, k: int, sites: list[int]) -> Mixture:
-        """Both hypotheses at `sites`, and tilts of them towards the threshold of the target `k`.
-
-        Mostly a tilted background fills the tail of CLs+b too. Where systematics keep the
-        hypotheses apart, each gets its own tilt.
-        """
+        """Both hypotheses at `sites`, and their tilts towards the threshold of the target `k`."""
         if (key := (k, *sites)) in self._mixtures:
             return self._mixtures[key]
         analysis, ensemble, quantile = (
@@ -217,16 +217,12 @@ class LimitSearch:
             threshold = Threshold(BACKGROUND, quantile, AT_THRESHOLD)
 
         n = len(signals)
-        shares = [(Source(background), 2 * n), *((Source(point), 1) for point in signals)]
-        is_apart = (
-            ensemble.distances(background, signal)[0] ** 2
-            > (tail_depth - depth) ** 2 + POOR_OVERLAP
-        )
-        if is_apart or (depth == 0 and quantile is None):
-            shares += [(Tilts(ensemble, point, slope).source(tail_depth), 5) for point in signals]
+        shares = [(Source(background), 2 * n)]
+        for tilts in (Tilts(ensemble, point, slope) for point in signals):
+            shares += [(Source(tilts.point), 2), (tilts.source(0.7 * tail_depth), 4)]
         if depth or quantile is not None:
             tilts = Tilts(ensemble, background, slope if depth >= 0 else -slope)
-            shares.append((tilts.source(abs(depth)), 5 * n))
+            shares.append((tilts.source(abs(depth) + 0.2), 3 * n))
         self._mixtures[key] = Mixture.weighted(
             shares, Focus(slope, (threshold,)), np.array([*signals, background])
         )

@@ -65,6 +65,7 @@ class Block(NamedTuple):
     first: int
     n_drawn: int
     n_toys: int  # the strata, which is about how many toys are fitted
+    n_ranked: int = 0  # the strata of a phase of rough fits before that, if there is one
     tests: tuple[Test, ...] = ()
 
     @property

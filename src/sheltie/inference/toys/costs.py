@@ -1,6 +1,7 @@
 """How toys are best portioned, from a model of their costs. No clock enters, so seeds repeat."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,25 +10,43 @@ from sheltie.inference.toys.work import BlockWork
 BLOCK_WORK = 1e8  # multiply-adds in one gradient of all its toys: about 0.2 s
 BLOCK_NUMBERS = 2_000_000  # in a block's largest array
 FULL_LANES = 128  # toys; a block with fewer leaves lanes idle, so it may have five times the memory
-MOST_DRAWN = 32_768
-GAIN = 6  # how much less variance a typical fitted toy leaves than a drawn one
+MOST_DRAWN = 32_768  # in a block
+OVERHEAD = 3e6  # ns that Python takes for any block, so that a smaller round would save nothing
+GAIN = 4  # how much less variance a typical fitted toy leaves than a drawn one
+DEAR = 1e5  # ns; where a toy's fits take longer, ranking toys by rough fits pays
+RANKED_PER_FITTED = 4  # about the ratio of the two fits' costs
 
 
-def drawn_per_fitted(work: BlockWork) -> int:
-    """The ratio that gives the least variance for the time: √(gain × ratio of the costs)."""
-    if not work.statistic.needs_fits:
-        return 1
-    # In nanoseconds, roughly. Drawn parameters take a likelihood for each density.
-    gradient, n_drawn = work.fitter.gradient_cost, len(work.ensemble.priors)
-    n_starts = 1 + bool(len(work.restarts.flipped)) + len(work.restarts.offsets)
-    fitting = 1500 + 2.2 * gradient * n_starts
-    drawing = (
-        250
-        + 9 * len(work.fitter.likelihood.observed)
-        + (0.3 * gradient + 20 * n_drawn) * bool(n_drawn)
-    )
-    most = max(5 * BLOCK_NUMBERS // _width(work) // FULL_LANES, 1)
-    return min(round(math.sqrt(GAIN * fitting / drawing)), most)
+class Phases(NamedTuple):
+    """For each fitted toy: how many to draw and to rank by rough fits, and the time in ns."""
+
+    n_drawn: int
+    n_ranked: int
+    cost: float
+
+    @classmethod
+    def of(cls, work: BlockWork) -> Phases:
+        """The least variance for the time has √(gain × ratio of the costs) drawn for each."""
+        gradient, n_priors = work.fitter.gradient_cost, len(work.ensemble.priors)
+        # Drawn parameters take an evaluation of the likelihood for each density.
+        drawing = 400.0 + 12 * len(work.fitter.likelihood.observed) + 20 * n_priors
+        drawing += 0.3 * gradient if n_priors else 0
+        # Toys of a single count mostly repeat one another, and then share one fit.
+        if not work.statistic.needs_fits or work.ensemble.n_random == 1:
+            return cls(1, 0, drawing + 0.2 * gradient)
+        n_starts = 1 + bool(len(work.restarts.flipped)) + len(work.restarts.offsets)
+        fitting = 2000 + 3 * gradient * n_starts
+        n_ranked = RANKED_PER_FITTED if fitting > max(DEAR, 30 * drawing) else 0
+        n_drawn = round(math.sqrt(GAIN * fitting / drawing * max(n_ranked, 1)))
+        n_drawn = max(min(n_drawn, 5 * BLOCK_NUMBERS // _width(work) // FULL_LANES), 1)
+        return cls(n_drawn, n_ranked if n_drawn > n_ranked else 0, fitting + n_drawn * drawing)
+
+    def first_round(self, n_toys: int) -> int:
+        """`n_toys`; fewer if rough fits choose them, more if they are cheap or hardly chosen."""
+        n_toys //= 2 if self.n_ranked else 1
+        return max(
+            n_toys, min(round(OVERHEAD / self.cost), 16 * n_toys), 2 * n_toys // self.n_drawn
+        )
 
 
 def block_size(work: BlockWork, ratio: int, is_plain: bool) -> float:

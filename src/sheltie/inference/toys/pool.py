@@ -12,15 +12,17 @@ from typing import Any
 
 import numpy as np
 
+from sheltie.blas import one_blas_thread
 from sheltie.engine import Fitter
 from sheltie.errors import ComputationError
-from sheltie.inference.ensemble import Ensemble, Source
+from sheltie.inference.ensemble import Ensemble
 from sheltie.inference.methods import Toys, choose_seed
-from sheltie.inference.restarts import PILOT_TOYS, Restarts, needed_restarts
+from sheltie.inference.restarts import Restarts
 from sheltie.inference.runners import Threads
 from sheltie.inference.statistics import Statistic
 from sheltie.inference.toys.blocks import Block, Mixture, Test
-from sheltie.inference.toys.costs import block_size, drawn_per_fitted
+from sheltie.inference.toys.costs import Phases, block_size
+from sheltie.inference.toys.pilot import with_needed_restarts
 from sheltie.inference.toys.tails import Tails
 from sheltie.inference.toys.tally import Tally
 from sheltie.inference.toys.work import BlockWork
@@ -30,10 +32,7 @@ type Progress = Callable[[int, int], None]
 type Round = list[Block]
 
 REACH = 0.9  # standard deviations: how far from its centres a round is reweighted
-FEWEST_DRAWN = 512  # in a round; fewer would not show their own error
 MOST_GROWTH = 4.0  # in one round, since a small pool knows its error only roughly
-HOPELESS = 0.05  # the share of toys with a failed fit at which a run is given up
-ABSURD = 1000  # times the expected events; no fit follows toys that far
 
 
 class Pool:
@@ -52,8 +51,9 @@ class Pool:
         method: Toys,
         progress: Progress | None,
     ) -> None:
-        restarts = _pilot(fitter, ensemble, typical) if statistic.needs_fits else Restarts.none()
-        self.work = BlockWork(statistic, fitter, ensemble, restarts, choose_seed(method.seed))
+        work = BlockWork(statistic, fitter, ensemble, Restarts.none(), choose_seed(method.seed))
+        self.work = with_needed_restarts(work, typical) if statistic.needs_fits else work
+        self.phases = Phases.of(self.work)
         self.runner, self.progress = method.runner or Threads(method.workers), progress
         self.n_planned = self.n_expected = 0  # fitted toys; the second is for `progress` only
         self._rounds: dict[int, list[Round]] = defaultdict(list)
@@ -75,30 +75,24 @@ class Pool:
         """Plan a round in which about `n_toys` are fitted, or so many for each plain source."""
         rounds, is_plain = self._rounds[stream], mixture.focus is None
         first = rounds[-1][-1].first + rounds[-1][-1].n_drawn if rounds else 0
-        ratio = len(mixture.sources) if is_plain else drawn_per_fitted(self.work)
+        ratio, n_ranked = (len(mixture.sources), 0) if is_plain else self.phases[:2]
         n_blocks = math.ceil(n_toys / block_size(self.work, ratio, is_plain))
-        n_blocks = min(
-            n_blocks + (n_blocks % 2 and (is_plain or n_blocks > 1)), n_toys
-        )  # two threads
+        if is_plain or n_blocks > 1:  # an even number keeps two threads busy to the end
+            n_blocks = min(n_blocks + n_blocks % 2, n_toys)
         blocks = []
         for start, stop in itertools.pairwise(n_toys * k // n_blocks for k in range(n_blocks + 1)):
-            n_drawn = (stop - start) * ratio
-            place = first + (start if is_plain else start * ratio)
-            blocks.append(
-                Block(mixture, stream, place, n_drawn, n_drawn if is_plain else stop - start)
-            )
+            n, place = stop - start, first + (start if is_plain else start * ratio)
+            n_fitted = n * ratio if is_plain else n
+            blocks.append(Block(mixture, stream, place, n * ratio, n_fitted, n * n_ranked))
             self.n_planned += blocks[-1].n_toys
         rounds.append(blocks)
-
-    def first_round(self, n_toys: int) -> int:
-        """`n_toys`, or more where hardly more toys are drawn than fitted."""
-        return max(n_toys, FEWEST_DRAWN // drawn_per_fitted(self.work))
 
     def serving(self, test: Test, stream: int = 0) -> int:
         """The number of toys in the rounds of a stream that can be reweighted to `test`."""
         rounds = (blocks for blocks in self._rounds[stream] if self._serves(blocks, test))
         return sum(block.n_toys for blocks in rounds for block in blocks)
 
+    @one_blas_thread()
     def tails(self, wanted: Mapping[int, Sequence[Test]]) -> dict[int, list[Tails]]:
         """The tails of the tests of each stream, after running the blocks that are missing."""
         blocks: list[Block] = []
@@ -140,7 +134,7 @@ class Pool:
         self._counts[block.stream, block.first] = tuple(now)
         totals = now - before + (self.n_drawn, self.n_toys, self.n_failed)
         self.n_drawn, self.n_toys, self.n_failed = totals.tolist()
-        if self.n_failed > 20 + HOPELESS * self.n_toys:
+        if self.n_failed > 20 + self.work.statistic.most_failed * self.n_toys:
             raise ComputationError(
                 f"fits failed in {self.n_failed} of {self.n_toys} toys; `sheltie inspect` lists "
                 "what usually spoils fits"
@@ -156,21 +150,3 @@ def growth(error: float, worst: float, usual: float) -> float:
     """
     goal = usual if worst > usual else worst / 2**0.25
     return float(np.clip(1.1 * (error / goal) ** 2, 1.2, MOST_GROWTH)) if error > goal else 1.0
-
-
-def _pilot(fitter: Fitter, ensemble: Ensemble, test: Test) -> Restarts:
-    """The restarts that toys need, from a few toys that are always the same."""
-    rng, n = np.random.default_rng(0), PILOT_TOYS // len(test.truths)
-    data = np.stack([ensemble.draw(Source(truth), n, rng).data for truth in test.truths], axis=1)
-    data = data.reshape(-1, data.shape[-1])
-    n_bins, expected = fitter.likelihood.n_bins, ensemble.asimov(test.truths).max(axis=0)
-    typical = np.quantile(data[:, :n_bins], 0.75, axis=0)
-    b = int(np.argmax(typical / (expected[:n_bins] + 10)))
-    if typical[b] > ABSURD * (expected[b] + 10):  # many large variations on one sample multiply
-        raise ComputationError(
-            f"drawn together, the priors give a quarter of the toys over {typical[b]:.0e} events "
-            f"in {fitter.likelihood.model.bin_label(b)}, where {expected[b]:.2g} are expected; "
-            "use the frequentist ensemble"
-        )
-    held = next(iter(test.hypothesis.values)) if len(test.truths) > 1 else None
-    return needed_restarts(fitter, data, test.truths, held)

@@ -99,7 +99,7 @@ class SingleTest:
             return
         mixture, budget = self._mixture(analysis, statistic, mu), method.toy_budget(self.wanted)
         # A stratum may have a toy for each hypothesis, so half of what is left is safe.
-        n_toys = min(pool.first_round(FIRST_ROUND), budget // 2)
+        n_toys = min(pool.phases.first_round(FIRST_ROUND), budget // 2)
         while True:
             pool.add(mixture, n_toys)
             (self.tails,) = pool.tails({0: [self.test]})[0]

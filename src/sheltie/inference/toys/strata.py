@@ -1,10 +1,10 @@
-"""Two-phase sampling: many toys are drawn, and one from each stratum of them is fitted.
+"""Sampling in phases: many toys are drawn, and one from each stratum of them is fitted.
 
 Drawing a toy costs a small part of fitting it, and a predictor that is linear in the data ranks the
 toys nearly as their statistic will. So they are sorted by it and cut into strata, which are narrow
 near the thresholds that matter. For each hypothesis a stratum's toy is chosen with a chance in
 proportion to its weight, and stands for the weight of the whole stratum. That is unbiased however
-poor the predictor is.
+poor the predictor is. Where fits are dear, rough ones rank the chosen toys for a second choice.
 """
 
 from typing import NamedTuple
@@ -15,8 +15,14 @@ from scipy.special import ndtri
 from sheltie.inference.toys.tally import CHANNELS, Shares
 from sheltie.model import Array
 
-WIDTH = 0.3  # standard deviations; about how far a statistic strays from its predictor
+# Strata crowd within so many standard deviations of a threshold, for a linear predictor and for a
+# rough fit. They lean away from the tail, where a misplaced toy weighs more.
+LINEAR_WIDTH, ROUGH_WIDTH, LEANING = 0.7, 0.35, 0.2
+# A toy in a thousand has a statistic far from its predictor. In a wide stratum it would outweigh a
+# small tail, so this share of the strata lies between there and the end of the bulk, at this score.
+IN_BULK, BULK = 0.45, 1.2
 COVERED = 3.0  # standard deviations; strata resolve a distribution at least this far out
+KNOTS = 3  # for each stratum; enough to describe their smooth density
 
 
 class Threshold(NamedTuple):
@@ -34,67 +40,95 @@ class Focus(NamedTuple):
     thresholds: tuple[Threshold, ...]
 
 
+def own_shares(weights: Array, signs: Array) -> Shares:
+    """Every toy stands for itself. Its noise is that of a Poisson number of such toys."""
+    toys = np.arange(len(weights))
+    channels = toys % CHANNELS
+    return Shares(toys, weights, weights * signs, channels, np.bincount(channels, signs, CHANNELS))
+
+
+def random_signs(n: int, rng: np.random.Generator) -> Array:
+    return rng.integers(0, 2, n) * 2.0 - 1
+
+
 class Strata:
-    """Toys in the `order` of their predictor, with the place of the `first` of each stratum."""
+    """Up to `n` strata of toys with the given `predictor` and `weights` [hypothesis, toy]."""
 
-    def __init__(self, order: Array, first: Array, rng: np.random.Generator) -> None:
-        self.order, self.first = order, first
-        self._signs = rng.integers(0, 2, len(order)) * 2.0 - 1
-        self._channels = (np.arange(len(first)) + rng.integers(CHANNELS)) % CHANNELS
-        self._race = rng.standard_exponential(len(order)) if len(first) < len(order) else None
-
-    @classmethod
-    def single(cls, n_toys: int, rng: np.random.Generator) -> Strata:
-        """Every toy on its own."""
-        return cls(np.arange(n_toys), np.arange(n_toys), rng)
-
-    @classmethod
-    def focused(
-        cls, focus: Focus, data: Array, weights: Array, n: int, rng: np.random.Generator
-    ) -> Strata:
-        """Up to `n` strata of the toys with these `data` and `weights` [hypothesis, toy]."""
-        order = np.argsort(data @ -focus.slope)
-        # The density of strata is smooth, so a sparse set of knots describes it.
-        knots = np.unique(np.linspace(0, len(order) - 1, min(8 * n, len(order))).astype(int))
-        tails = np.cumsum(weights[:, order], axis=1)[:, knots] + 1e-300
-        tails /= tails[:, -1:]
-        scores = ndtri(np.clip(tails, 1e-300, 1 - 1e-4))  # [hypothesis, knot]
-        places = [
-            np.searchsorted(tails[t.hypothesis, :-1], t.probability) for t in focus.thresholds
-        ]
-        deepest = np.minimum(scores[:, places].min(axis=1, keepdims=True) - 1, -COVERED)
-        parts = [np.arctan((scores - scores[:, [k]]) / WIDTH).sum(axis=0) for k in places]
-        parts.append(np.clip(scores, deepest, COVERED).sum(axis=0))
-        shares = [t.share for t in focus.thresholds]
-        passed = sum(
-            share * (part - part[0]) / (np.ptp(part) + 1e-300)
-            for share, part in zip([*shares, 1 - sum(shares)], parts, strict=True)
-        )
-        first = np.interp(np.arange(n) / n, passed + 1e-9 * knots / len(order), knots)
-        return cls(order, np.unique(first.astype(int)), rng)
-
-    def shares(self, weights: Array) -> Shares:
-        """The toys that stand for the strata under the hypothesis with these `weights`."""
-        if self._race is None:
-            return Shares(self.order, weights, weights * self._signs, self._channels)
-        first, weights = self.first, weights[self.order]
+    def __init__(
+        self,
+        focus: Focus,
+        predictor: Array,
+        width: float,
+        weights: Array,
+        n: int,
+        rng: np.random.Generator,
+    ) -> None:
+        self.order = np.argsort(-predictor)
+        self.first = _first_places(focus, weights[:, self.order], width, n)
+        self.sizes = np.diff(self.first, append=len(predictor))
         # With one race for all hypotheses, they mostly choose the same toy, and share its fits.
+        self._race = rng.standard_exponential(len(predictor))
+        self._signs = random_signs(len(self.first) // 2, rng)
+        self._channels = rng.permutation(len(self.first)) % CHANNELS
+
+    def of_drawn(self, weights: Array, signs: Array) -> Shares:
+        """The toys that stand for all that were drawn, under the hypothesis of these `weights`."""
+        chosen = self._chosen(weights)
+        chosen.noise[: len(self.first)] = np.add.reduceat((weights * signs)[self.order], self.first)
+        counts = np.add.reduceat(signs[self.order], self.first)
+        return chosen._replace(count_noise=np.bincount(self._channels, counts, CHANNELS))
+
+    def of_chosen(self, earlier: Shares) -> Shares:
+        """The toys that stand for those of an `earlier` phase, and take over their noise."""
+        chosen = self._chosen(np.bincount(earlier.toys, earlier.weights, len(self.order)))
+        deputy = np.empty(len(self.order), int)
+        deputy[self.order] = np.repeat(chosen.toys[: len(self.first)], self.sizes)
+        noise = earlier._replace(toys=deputy[earlier.toys], weights=0 * earlier.weights)
+        return Shares.joined([chosen, noise])
+
+    def _chosen(self, weights: Array) -> Shares:
+        """A toy for each stratum, and then the noise of that choice: how two neighbours differ."""
+        first, weights = self.first, weights[self.order]
         speed = weights / self._race
-        is_fastest = speed == np.repeat(
-            np.maximum.reduceat(speed, first), np.diff(first, append=len(speed))
-        )
-        winners = np.flatnonzero(is_fastest)
+        winners = np.flatnonzero(speed == np.repeat(np.maximum.reduceat(speed, first), self.sizes))
         toys = self.order[winners[np.searchsorted(winners, first)]]
-        total, squares, noise = np.add.reduceat(
-            [weights, weights**2, weights * self._signs], first, axis=1
-        )
-        # What the choice within strata adds to the noise shows in how two neighbours differ.
-        n_paired = len(first) // 2 * 2
-        size = np.sqrt(np.maximum(total**2 - squares, 0)[:n_paired].reshape(-1, 2).mean(axis=1))
-        difference = np.outer(size * self._signs[: n_paired // 2], [1, -1]).ravel()
+        total, squares = np.add.reduceat(weights, first), np.add.reduceat(weights**2, first)
+        # Strata without weight have no toy, so they cannot be neighbours.
+        filled = np.flatnonzero(total)
+        pairs = filled[: len(filled) // 2 * 2].reshape(-1, 2)
+        size = np.sqrt(np.maximum(total**2 - squares, 0)[pairs].mean(axis=1))
+        place = pairs[:, 0] // 2
         return Shares(
-            np.append(toys, toys[:n_paired]),
-            np.append(total, np.zeros(n_paired)),
-            np.append(noise, difference),
-            np.append(self._channels, np.repeat(self._channels[::-1][: n_paired // 2], 2)),
+            np.append(toys, toys[pairs]),
+            np.append(total, np.zeros(pairs.size)),
+            np.append(np.zeros(len(toys)), np.outer(size * self._signs[place], [1, -1])),
+            np.append(self._channels, np.repeat(self._channels[::-1][place], 2)),
+            np.zeros(CHANNELS),
+            len(toys),
         )
+
+
+def _first_places(focus: Focus, weights: Array, width: float, n: int) -> Array:
+    """Where each stratum begins among toys in the order of their predictor, the tail's first."""
+    n_toys = weights.shape[1]
+    knots = np.linspace(0, n_toys - 1, min(KNOTS * n, n_toys)).astype(int)
+    tails = np.cumsum(weights, axis=1)[:, knots] + 1e-300
+    tails /= tails[:, -1:]
+    scores = ndtri(np.minimum(tails, 1 - 1e-4))  # [hypothesis, knot]
+    places = [np.searchsorted(tails[t.hypothesis, :-1], t.probability) for t in focus.thresholds]
+    deepest = np.minimum(scores[:, places].min(axis=1, keepdims=True) - 1, -COVERED)
+    evenly = np.clip(scores, deepest, COVERED).sum(axis=0)
+    parts = [(1 - sum(threshold.share for threshold in focus.thresholds), evenly)]
+    for (*_, share), place in zip(focus.thresholds, places, strict=True):
+        distance = scores - scores[:, [place]]
+        rarer = np.argmin(scores[:, place])
+        bulk = np.clip(np.minimum(scores[rarer], BULK) - scores[rarer, place], 0, COVERED)
+        parts += [
+            (share * (1 - IN_BULK), np.tanh(distance / width - LEANING).sum(axis=0)),
+            (share * IN_BULK, bulk),
+        ]
+    passed = 1e-9 * knots / n_toys  # the share of the strata up to each knot, which must rise
+    for share, part in parts:
+        passed += share * (part - part[0]) / (np.ptp(part) + 1e-300)
+    passed /= passed[-1]
+    return np.unique(np.interp(np.arange(n) / n, passed, knots).astype(int))

@@ -7,6 +7,7 @@ from each replica. Arrays here are [hypothesis, replica], and replica 0 is the e
 
 import math
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -16,17 +17,21 @@ from sheltie.model import Array
 from sheltie.results.tails import ToyTail
 
 RESOLVED = 1e-150  # a smaller tail counts as zero: its weights and errors underflow
-CANDIDATES = 48  # how many thresholds near a quantile the replicas choose from
+CANDIDATES = 32  # how many thresholds near a quantile the replicas choose from
 # Of the replicas at each end, so many count as no farther out than the next. Near a discrete step
 # they would otherwise overstate the chance of its other side. The rest of a Gaussian is this wide.
 OUTLIERS, REMAINING_WIDTH = 2, 0.96
+# Toys that stray by ε standard deviations from their predictor leave a small tail from n strata a
+# relative variance of about this × ε³/n. Few strata may hold no stray toy, and then do not show it.
+STRAYING = 50
 SHARED_BY = 4  # toys; a value that fewer have is no sign of discrete data
 
 # [channel, replica]: none for the estimate, then a Hadamard matrix, so that channels never mix.
-SIGNS = np.pad(
-    (-1.0) ** np.bitwise_count(np.arange(1, CHANNELS + 1)[:, None] & np.arange(CHANNELS + 1)),
+_SIGNS = np.pad(
+    (-1.0) ** np.bitwise_count(np.arange(1, CHANNELS + 2)[:, None] & np.arange(CHANNELS + 2)),
     ((0, 0), (1, 0)),
 )
+SIGNS, SPARE_SIGNS = _SIGNS[:-1], _SIGNS[-1]
 
 
 def spread(replicas: Array) -> float:
@@ -54,10 +59,13 @@ class Tails:
 
     def __init__(self, tally: Tally) -> None:
         self.tally, self._totals = tally, _replicas(tally.totals)
+        self._counts = tally.n_drawn + tally.count_noise @ SIGNS
 
     def observed(self) -> Array:
         """P(statistic ≥ observed)."""
-        return _resolved(self._probability(_replicas(self.tally.observed_tail), self._totals))
+        return self._finished(
+            _probability(_replicas(self.tally.observed_tail), self._totals, self._counts)
+        )
 
     def plain(self, seed: int) -> ToyTail:
         """The share of the plain toys of one hypothesis that reach the observed value."""
@@ -70,13 +78,16 @@ class Tails:
         Nothing is interpolated, so with few events the tail can be well above `probability`.
         """
         start = self._threshold(hypothesis, np.array([probability]))
-        noise = np.std(self._from(start)[hypothesis, 0])
+        keys, noises = self.tally.keys, self.tally.sums[1, hypothesis]
+        by_channel = np.bincount(keys[start[0] :] % CHANNELS, noises[start[0] :], CHANNELS)
+        by_channel -= _largeness(probability, 1) * self.tally.totals[1, hypothesis]
+        noise = np.linalg.norm(by_channel) / self.tally.n_drawn
         nearby = probability + np.linspace(-4, 4, CANDIDATES) * noise
         starts = np.unique(np.append(self._threshold(hypothesis, nearby), start))
         tails = self._from(starts)
         chosen = np.maximum(np.sum(tails[hypothesis] >= probability, axis=0) - 1, 0)
         chosen[0] = np.searchsorted(starts, start[0])
-        return _resolved(tails[:, chosen, np.arange(len(chosen))])
+        return self._finished(tails[:, chosen, np.arange(len(chosen))])
 
     def estimates_at_quantiles(self, hypothesis: int, probabilities: Array) -> Array:
         """`at_quantile` without replicas, as [hypothesis, probability]."""
@@ -90,14 +101,17 @@ class Tails:
         is_shared = weights.sum() ** 2 > SHARED_BY * np.sum(weights**2)
         return float(is_shared * weights.sum() / self.tally.n_drawn / (tail + 1e-300))
 
-    def _probability(self, tail: Array, total: Array) -> Array:
-        """The mean weight in a small `tail`, and 1 less that of the rest for a large one.
-
-        Dividing by the `total` instead would bring the noise of far toys into a small tail.
-        """
-        n, tail = self.tally.n_drawn, np.clip(tail, 0, np.maximum(total, 0))
-        largeness = tail**2 / (tail**2 + (total - tail) ** 2 + 1e-300)
-        return np.clip(tail / n + largeness * (1 - total / n), 0, 1)
+    def _finished(self, tails: Array) -> Array:
+        """`tails` without unresolved ones, and with no less noise than the strata must have."""
+        rarer = int(np.argmin(tails[:, 0]))
+        n_strata, n_moves, squares = self.tally.disorder[rarer]
+        if n_moves and (p := tails[rarer, 0]) > RESOLVED:
+            least = STRAYING * (squares / n_moves) ** 1.5 / n_strata * (1 - p) ** 2
+            missing = least - np.var(tails[rarer, 1:] / p)
+            tails[rarer] = np.minimum(
+                tails[rarer] * np.exp(math.sqrt(max(missing, 0)) * SPARE_SIGNS), 1
+            )
+        return np.where(tails[:, :1] > RESOLVED, tails, 0)
 
     @cached_property
     def _values(self) -> Array:
@@ -106,7 +120,7 @@ class Tails:
     @cached_property
     def _descending(self) -> Array:
         sums = np.cumsum(self.tally.weights[:, ::-1], axis=1)
-        return np.maximum.accumulate(self._probability(sums, sums[:, -1:]), axis=1)
+        return np.maximum.accumulate(_probability(sums, sums[:, -1:], self.tally.n_drawn), axis=1)
 
     def _threshold(self, hypothesis: int, probabilities: Array) -> Array:
         """The first entry of the shortest tail that holds each probability, ties included."""
@@ -125,8 +139,18 @@ class Tails:
             (2, -1, len(starts), CHANNELS),
         )
         tails = _replicas(np.cumsum(sums[:, :, ::-1], axis=2)[:, :, ::-1])
-        return self._probability(tails, self._totals[:, None])
+        return _probability(tails, self._totals[:, None], self._counts[:, None])
 
 
-def _resolved(tails: Array) -> Array:
-    return np.where(tails[:, :1] > RESOLVED, tails, 0)
+def _probability(tail: Array, total: Array, n_drawn: Array | int) -> Array:
+    """The mean weight in a small `tail`, and 1 less that of the rest for a large one.
+
+    Dividing by the `total` instead would bring the noise of far toys into a small tail.
+    """
+    tail, n_drawn = np.maximum(np.minimum(tail, total), 0), np.maximum(n_drawn, 1)
+    return np.minimum((tail + _largeness(tail, total) * (n_drawn - total)) / n_drawn, 1)
+
+
+def _largeness(tail: Any, total: Any) -> Any:
+    """Near 0 for a small `tail`, and near 1 for one that is most of the `total`."""
+    return tail**2 / (tail**2 + (total - tail) ** 2 + 1e-300)

@@ -4,15 +4,17 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from sheltie.inference.profile import TIE
 from sheltie.model import Array
 
-CHANNELS = 63  # independent sums of noise, from which errors are made
+CHANNELS = 62  # independent sums of noise, from which errors are made
 DROPPED_BITS = 12  # of a float32's 23: values within 0.05% of each other share a level
 FINEST = 0.25  # added to values first, so that levels near zero are no finer than ties
 FINEST_BITS = int(np.float32(FINEST).view(np.uint32))
 INFINITE = 1e30  # stands for the statistic of data that a hypothesis cannot give
+FARTHEST_MOVE = 1.5  # standard deviations; a single stray toy says little about the predictor
 KEPT_DETAILS = 1_000_000  # numbers
 LEAST_KEPT = 200  # toys, however many details each has
 SIGNAL, BACKGROUND = 0, 1
@@ -28,6 +30,34 @@ class Shares(NamedTuple):
     weights: Array
     noise: Array
     channels: Array
+    count_noise: Array  # [channel] that of the number of toys drawn, which a tail is divided by
+    n_strata: int = 0  # the first so many toys stand for strata, in the order of their predictor
+
+    @classmethod
+    def joined(cls, parts: Sequence[Shares]) -> Shares:
+        *arrays, count_noise, n_strata = zip(*parts, strict=True)
+        return cls._make((*map(np.concatenate, arrays), sum(count_noise), n_strata[0]))
+
+    def disorder(self, values: Array) -> Array:
+        """How far the strata's toys change places when sorted by their `values` [toy] instead.
+
+        That is the number of strata, how many of them lie in the tail's half, and the sum of their
+        squared moves in standard deviations.
+        """
+        weights, values = self.weights[: self.n_strata], values[self.toys[: self.n_strata]]
+        if not weights.any():
+            return np.zeros(3)
+        weights, values = weights[weights > 0] / weights.sum(), values[weights > 0]
+        before, after = np.empty((2, len(weights)))
+        for scores, order in (
+            (before, slice(None)),
+            (after, np.argsort(-_levels(values), stable=True)),
+        ):
+            scores[order] = ndtri(
+                np.clip(np.cumsum(weights[order]) - weights[order] / 2, 1e-300, 1 - 1e-9)
+            )
+        moves = (after - before)[before < 0]
+        return np.array([self.n_strata, len(moves), np.sum(np.minimum(moves**2, FARTHEST_MOVE**2))])
 
 
 class Tally(NamedTuple):
@@ -41,6 +71,8 @@ class Tally(NamedTuple):
     sums: Array  # [weight or noise, hypothesis, entry]
     totals: Array  # [weight or noise, hypothesis, channel]
     observed_tail: Array  # the same
+    count_noise: Array  # [hypothesis, channel]
+    disorder: Array  # [hypothesis, 3] see `Shares.disorder`
     n_drawn: int
     n_fitted: int
     n_failed: int
@@ -51,7 +83,9 @@ class Tally(NamedTuple):
         cls, values: Array, shares: Sequence[Shares], observed: float, *counts: int, details: Array
     ) -> Tally:
         """Tally the `values` [toy], with the `shares` of each hypothesis."""
-        toys, weights, noise, channels = map(np.concatenate, zip(*shares, strict=True))
+        toys, weights, noise, channels, *_ = Shares.joined(shares)
+        count_noise = np.array([own.count_noise for own in shares])
+        disorder = np.array([own.disorder(values) for own in shares])
         hypothesis = np.repeat(np.arange(len(shares)), [len(own.toys) for own in shares])
         values = values[toys]
 
@@ -65,7 +99,9 @@ class Tally(NamedTuple):
             summed(channels, CHANNELS),
             summed(channels, CHANNELS, values >= observed - TIE),
         )
-        return cls._make((keys, summed(entry, len(keys)), totals, tail, *counts, details))
+        return cls._make(
+            (keys, summed(entry, len(keys)), totals, tail, count_noise, disorder, *counts, details)
+        )
 
     @classmethod
     def sum(cls, tallies: Sequence[Tally]) -> Tally:

@@ -9,15 +9,23 @@ import numpy as np
 from sheltie.blas import one_blas_thread
 from sheltie.engine import Fitter
 from sheltie.inference.ensemble import Draws, Ensemble, Source
-from sheltie.inference.profile import Profile
+from sheltie.inference.profile import TIE, Effort, Profile
 from sheltie.inference.restarts import Restarts
 from sheltie.inference.statistics import Statistic
 from sheltie.inference.toys.blocks import Block, Mixture, Test, digest_of
-from sheltie.inference.toys.strata import Strata
+from sheltie.inference.toys.strata import (
+    LINEAR_WIDTH,
+    ROUGH_WIDTH,
+    Focus,
+    Strata,
+    own_shares,
+    random_signs,
+)
 from sheltie.inference.toys.tally import INFINITE, Shares, Tally
 from sheltie.model import Array
 
-MOSTLY_DISTINCT = 0.9  # if a sample of the toys is so, looking for repeats costs more than it saves
+# If of so many toys this share is distinct, looking for repeats costs more than it saves.
+GLANCE, MOSTLY_DISTINCT = 256, 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +62,7 @@ class BlockWork:
                 needed[share.toys[share.weights > 0], k] = True
         rows = np.flatnonzero(needed.any(axis=1))
         if len(rows) < len(needed):
-            toys = Draws(*(column[rows] for column in toys))
+            toys = toys.select(rows)
         values = np.zeros(needed.shape)
         values[rows], n_failed, details = self.values(toys, block.tests, needed[rows])
 
@@ -66,7 +74,9 @@ class BlockWork:
             tallies.append(Tally.of(oriented, shares[k], observed, *counts, details=details))
         return tallies
 
-    def values(self, toys: Draws, tests: Sequence[Test], needed: Array) -> tuple[Array, int, Array]:
+    def values(
+        self, toys: Draws, tests: Sequence[Test], needed: Array, effort: Effort = "usual"
+    ) -> tuple[Array, int, Array]:
         """The statistic as [toy, test], the number of toys with a failed fit, and any details."""
         rows, copy_of = _distinct_rows(toys.data)
         if isinstance(rows, np.ndarray):
@@ -78,7 +88,9 @@ class BlockWork:
             drawn=drawn[is_fitted],
             own=toys.values[rows][:, is_fitted],
         )
-        profile = Profile(self.fitter, toys.data[rows], starts=starts, restarts=self.restarts)
+        profile = Profile(
+            self.fitter, toys.data[rows], starts=starts, restarts=self.restarts, effort=effort
+        )
         values, details = self.statistic.values(
             profile, [test.hypothesis for test in tests], needed
         )
@@ -86,7 +98,7 @@ class BlockWork:
 
     def _draw(self, mixture: Mixture, sizes: Array, rng: np.random.Generator) -> Draws:
         parts = [self.ensemble.draw(s, n, rng) for s, n in zip(mixture.sources, sizes, strict=True)]
-        return Draws(*map(np.concatenate, zip(*parts, strict=True)))
+        return Draws.joined(parts)
 
     def _plain(self, block: Block, rng: np.random.Generator) -> tuple[Draws, list[list[Shares]]]:
         """The toys, and their shares as [test][hypothesis]."""
@@ -94,8 +106,8 @@ class BlockWork:
         n = block.n_drawn // n_sources
         toys, shares = self._draw(block.mixture, np.full(n_sources, n), rng), []
         for k in range(n_sources):
-            own = Strata.single(n, rng).shares(np.full(n, float(n_sources)))
-            shares.append(own._replace(toys=own.toys + k * n))
+            own = own_shares(np.ones(n), n_sources * random_signs(n, rng))
+            shares.append(own._replace(toys=own.toys + k * n, weights=n_sources * own.weights))
         return toys, [shares] * len(block.tests)
 
     def _weighted(self, block: Block, rng: np.random.Generator) -> tuple[Draws, list[list[Shares]]]:
@@ -110,20 +122,47 @@ class BlockWork:
         ratios = densities[len(sources) :] / (chances @ densities[: len(sources)])
         weights = dict(zip(truths, ratios, strict=True))
 
-        if focus and block.n_toys < block.n_drawn:
-            *signals, background = (weights[centre.tobytes()] for centre in centres)
-            both = np.array([np.sum(signals, axis=0), background])
-            strata = Strata.focused(focus, toys.data, both, block.n_toys, rng)
+        signs = random_signs(block.n_drawn, rng)
+        wanted = {truth.tobytes(): None for test in block.tests for truth in test.truths}
+        if focus is None or block.n_toys == block.n_drawn:
+            shares = {key: own_shares(weights[key], signs) for key in wanted}
         else:
-            strata = Strata.single(block.n_drawn, rng)
-        wanted = {t.tobytes() for test in block.tests for t in test.truths}
-        shares = {key: strata.shares(weights[key]) for key in wanted}
-        return toys, [[shares[t.tobytes()] for t in test.truths] for test in block.tests]
+            *signals, background = (weights[centre.tobytes()] for centre in centres)
+            both, n = (
+                np.array([np.sum(signals, axis=0), background]),
+                block.n_ranked or block.n_toys,
+            )
+            strata = Strata(focus, toys.data @ focus.slope, LINEAR_WIDTH, both, n, rng)
+            shares = {key: strata.of_drawn(weights[key], signs) for key in wanted}
+            if block.n_ranked:
+                toys, shares = self._chosen_again(block, focus, toys, shares, rng)
+        return toys, [[shares[truth.tobytes()] for truth in test.truths] for test in block.tests]
+
+    def _chosen_again(
+        self,
+        block: Block,
+        focus: Focus,
+        toys: Draws,
+        shares: dict[bytes, Shares],
+        rng: np.random.Generator,
+    ) -> tuple[Draws, dict[bytes, Shares]]:
+        """Those of the `toys` that have `shares`, and the shares once rough fits rank them."""
+        rows = np.unique(np.concatenate([own.toys for own in shares.values()]))
+        toys, test = toys.select(rows), block.tests[len(block.tests) // 2]
+        shares = {
+            key: own._replace(toys=np.searchsorted(rows, own.toys)) for key, own in shares.items()
+        }
+        rough = self.values(toys, [test], np.ones((len(rows), 1), bool), "rough")[0][:, 0]
+        linear = toys.data @ focus.slope  # orders the many toys whose statistic is zero
+        predictor = self.statistic.sign * rough + TIE * linear / (np.ptp(linear) + 1e-300)
+        both = [np.bincount(*shares[truth.tobytes()][:2], len(rows)) for truth in test.truths]
+        strata = Strata(focus, predictor, ROUGH_WIDTH, np.array(both), block.n_toys, rng)
+        return toys, {key: strata.of_chosen(own) for key, own in shares.items()}
 
 
 def _distinct_rows(data: Array) -> tuple[Array | slice, Array | slice]:
     """With few events many toys are the same: the first of each kind, and each toy's kind."""
-    sample = data[:256, :: 1 + data.shape[1] // 64]
+    sample = data[:GLANCE, :: 1 + data.shape[1] // 64]
     fingerprints = sample @ np.sqrt(np.arange(sample.shape[1]) + np.pi)
     if len(np.unique(fingerprints)) <= MOSTLY_DISTINCT * len(fingerprints):
         rows = np.ascontiguousarray(data).view(f"V{data.shape[1] * data.itemsize}").ravel()
