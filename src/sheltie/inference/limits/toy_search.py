@@ -34,6 +34,7 @@ MAX_PASSES = 80  # over the pool, in one round
 BEYOND_ALL = 30  # times the largest first guess; a limit beyond it counts as none
 JUMP = 0.03  # one value that holds this share of a tail makes CLs jump with μ
 AT_THRESHOLD = 0.85  # the share of the strata that crowd there
+LEAP = 10  # standard deviations between the background and a signal at its expected limit
 
 
 class Estimate(NamedTuple):
@@ -60,6 +61,19 @@ class _Target:
         return tails.at_quantile(BACKGROUND, self.quantile)
 
 
+def _require_steady_fits(analysis: Analysis, expected: Array) -> None:
+    """If the fit to data leaps between minima as μ changes, so does CLs, and no search ends."""
+    if analysis.ensemble.is_hybrid or not analysis.rejects_background:
+        return
+    truths = analysis.truths([0, *expected])
+    if analysis.ensemble.distances(truths[0], truths[1:]).max() > LEAP:
+        raise ComputationError(
+            "the background alone fits the data very badly, and near μ = 0 its fit leaps between "
+            "distant minima, so toys give no expected limit. Blind the model, use the asymptotic "
+            "method, or test single values of μ with toys"
+        )
+
+
 class LimitSearch:
     """Finds the limits at `cl` for each of `quantiles`, and then the observed one."""
 
@@ -73,6 +87,7 @@ class LimitSearch:
         method: Toys,
         progress: Progress | None,
     ) -> None:
+        _require_steady_fits(analysis, guesses[: len(quantiles)])
         self.analysis, self.statistic = analysis, statistic
         self.alpha, self.quantiles, self.ceiling = 1 - cl, quantiles, BEYOND_ALL * guesses.max()
         self.targets = list(map(_Target, [*quantiles.tolist(), None], guesses, strict=False))
