@@ -23,6 +23,7 @@ CANDIDATES = 32  # how many thresholds near a quantile the replicas choose from
 OUTLIERS, REMAINING_WIDTH = 2, 0.96
 # Toys that stray by ε standard deviations from their predictor leave a small tail from n strata a
 # relative variance of about this × ε³/n. Few strata may hold no stray toy, and then do not show it.
+# At half the variance of as many plain toys, strays are common enough to show.
 STRAYING = 50
 SHARED_BY = 4  # toys; a value that fewer have is no sign of discrete data
 
@@ -106,7 +107,8 @@ class Tails:
         rarer = int(np.argmin(tails[:, 0]))
         n_strata, n_moves, squares = self.tally.disorder[rarer]
         if n_moves and (p := tails[rarer, 0]) > RESOLVED:
-            least = STRAYING * (squares / n_moves) ** 1.5 / n_strata * (1 - p) ** 2
+            straying = STRAYING * (squares / n_moves) ** 1.5 * (1 - p)
+            least = min(straying, 0.5 / p) * (1 - p) / n_strata
             missing = least - np.var(tails[rarer, 1:] / p)
             tails[rarer] = np.minimum(
                 tails[rarer] * np.exp(math.sqrt(max(missing, 0)) * SPARE_SIGNS), 1
