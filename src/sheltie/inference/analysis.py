@@ -26,11 +26,8 @@ class Analysis:
 
     def __init__(self, model: Model, ensemble: EnsembleName) -> None:
         require_signal(model)
-        self.model, self.poi, self.likelihood = (
-            model,
-            model.index(str(model.poi)),
-            Likelihood(model),
-        )
+        self.model, self.poi = model, model.index(str(model.poi))
+        self.likelihood = Likelihood(model)
         self.fitter = Fitter(self.likelihood, (-math.inf, math.inf))
         self.ensemble = Ensemble(self.likelihood, ensemble)
         self.data = Profile(self.fitter, self.likelihood.observed)

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from fit_models import counting, two_channels
@@ -61,3 +63,13 @@ def test_a_blinded_model_fits_its_asimov_data_and_says_so():
     assert result["mu"].error == pytest.approx(result["mu"].expected_error, rel=1e-4)
     assert result.channels[0].data == pytest.approx((62, 36, 13))
     assert "fit to its Asimov data" in str(result)
+
+
+def test_toys_whose_free_mu_runs_away_are_counted_and_do_not_end_the_fit():
+    """Nearly all the signal lies in empty bins, so a deficit elsewhere sends μ far below zero."""
+    model = sheltie.load(Path(__file__).parents[3] / "histograms/search.yaml", signal="2400")
+    result = sheltie.fit(model, Toys(seed=1), intervals=[], impacts=[])
+    toys = result.goodness_of_fit.toys
+    assert toys.n_toys == 1000
+    assert 0.1 < toys.p < 0.9
+    assert bool(toys.n_failed) == any("did not converge" in note for note in result.notes)

@@ -137,10 +137,8 @@ class LimitSearch:
             self._tests_at([site for k in unsettled for site in self.targets[k].bracket.sites])
             tests = {k: self._tests_at(self.targets[k].bracket.sites) for k in unsettled}
             for k, own in tests.items():
-                sites = self.targets[k].bracket.sites
-                if beyond := [
-                    s for s, t in zip(sites, own, strict=True) if not self.pool.serving(t, k)
-                ]:
+                pairs = zip(self.targets[k].bracket.sites, own, strict=True)
+                if beyond := [site for site, test in pairs if not self.pool.serving(test, k)]:
                     n_toys = self._first_round * EDGE_LEEWAY // self.targets[k].leeway
                     self.pool.add(self._mixture(k, beyond), n_toys, k)
             for k, tails in self.pool.tails(tests).items():
@@ -208,23 +206,17 @@ class LimitSearch:
         """Both hypotheses at `sites`, and their tilts towards the threshold of the target `k`."""
         if (key := (k, *sites)) in self._mixtures:
             return self._mixtures[key]
-        analysis, ensemble, quantile = (
-            self.analysis,
-            self.analysis.ensemble,
-            self.targets[k].quantile,
-        )
-        tests, mu = self._tests_at(sites), mu_at(sites[len(sites) // 2])
-        test, signals = tests[len(sites) // 2], [own.truths[SIGNAL] for own in tests]
-        signal, background = test.truths
-        slope = self.statistic.slope(
-            analysis, analysis.data if quantile is None else analysis.asimov(0), mu
-        )
+        analysis, ensemble = self.analysis, self.analysis.ensemble
+        quantile, tests = self.targets[k].quantile, self._tests_at(sites)
+        test, mu = tests[len(sites) // 2], mu_at(sites[len(sites) // 2])
+        signals, background = [own.truths[SIGNAL] for own in tests], test.truths[BACKGROUND]
+        typical = analysis.data if quantile is None else analysis.asimov(0)
+        slope = self.statistic.slope(analysis, typical, mu)
+        # How many standard deviations the threshold lies out, with the signal and without it.
         if quantile is None:
-            tail_depth = Tilts(ensemble, signal, slope).distance_to(
-                test.observed, self.pool.work, test
-            )
-            depth = Tilts(ensemble, background, slope).distance_to(
-                test.observed, self.pool.work, test
+            tail_depth, depth = (
+                Tilts(ensemble, truth, slope).distance_to(test.observed, self.pool.work, test)
+                for truth in test.truths
             )
             threshold = Threshold(SIGNAL, float(ndtr(-tail_depth)), AT_THRESHOLD)
         else:

@@ -86,11 +86,8 @@ class SingleTest:
         usual_precision: float,
     ) -> None:
         (self.test,) = tests_at(analysis, statistic, [mu])
-        self.n_plain, self.wanted, self.reached = (
-            method.n_toys,
-            method.precision or usual_precision,
-            0.0,
-        )
+        self.n_plain = method.n_toys
+        self.wanted, self.reached = method.precision or usual_precision, 0.0
         self.pool = pool = Pool(
             statistic, analysis.fitter, analysis.ensemble, self.test, method, progress
         )

@@ -95,10 +95,8 @@ class Tally(NamedTuple):
             return np.reshape(sums, (2, len(shares), n))
 
         keys, entry = np.unique(_levels(values) * CHANNELS + channels, return_inverse=True)
-        totals, tail = (
-            summed(channels, CHANNELS),
-            summed(channels, CHANNELS, values >= observed - TIE),
-        )
+        totals = summed(channels, CHANNELS)
+        tail = summed(channels, CHANNELS, values >= observed - TIE)
         return cls._make(
             (keys, summed(entry, len(keys)), totals, tail, count_noise, disorder, *counts, details)
         )

@@ -48,10 +48,8 @@ class Tilts:
     def distance_to(self, q: float, work: BlockWork, test: Test) -> float:
         """How far out typical toys have a statistic at least as extreme as `q`."""
         sign, previous = work.statistic.sign, (0.0, -np.inf)
-        farthest, quick = (
-            min(FARTHEST, self._at_centre[1][-1]),
-            replace(work, restarts=Restarts.none()),
-        )
+        farthest = min(FARTHEST, self._at_centre[1][-1])
+        quick = replace(work, restarts=Restarts.none())
         for first in range(0, math.ceil(farthest), AT_ONCE):
             distances = np.minimum(first + np.arange(AT_ONCE), farthest)
             sources = [self.source(distance) for distance in distances]

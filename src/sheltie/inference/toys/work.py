@@ -128,10 +128,8 @@ class BlockWork:
             shares = {key: own_shares(weights[key], signs) for key in wanted}
         else:
             *signals, background = (weights[centre.tobytes()] for centre in centres)
-            both, n = (
-                np.array([np.sum(signals, axis=0), background]),
-                block.n_ranked or block.n_toys,
-            )
+            both = np.array([np.sum(signals, axis=0), background])
+            n = block.n_ranked or block.n_toys
             strata = Strata(focus, toys.data @ focus.slope, LINEAR_WIDTH, both, n, rng)
             shares = {key: strata.of_drawn(weights[key], signs) for key in wanted}
             if block.n_ranked:
