@@ -24,14 +24,12 @@ class Starts(NamedTuple):
     """Where fits begin.
 
     `points` has one or more candidates [candidate, parameter] for the values of some hypotheses. A
-    data set takes the one that it fits best, and for any other hypothesis the `default`. Toys that
-    drew the `drawn` parameters begin at their `own` values of those.
+    data set takes the one that it fits best, and for any other hypothesis the `default`. The values
+    that a toy's nuisances drew are no start: with rival minima, equal data would get unequal fits.
     """
 
     default: Array
     points: Mapping[Values, Array] = frozendict()
-    drawn: Array = np.zeros(0, int)
-    own: Array = np.zeros((0, 0))
 
     def of(self, hypothesis: Hypothesis) -> Array:
         return hypothesis.imposed_on(
@@ -127,16 +125,10 @@ class Profile:
         choice = np.zeros(len(rows), int)
         if len(candidates) > 1:
             choice = np.argmin([self._unfitted(c, rows).deviance for c in candidates], axis=0)
-        drawn, parts = self.starts.drawn, []
-        for k, point in enumerate(candidates):
-            own, starts = rows[choice == k], point
-            if len(drawn):
-                starts = np.tile(point, (len(own), 1))
-                starts[:, drawn] = self.starts.own[own]
-                starts = hypothesis.imposed_on(starts)
-            parts.append(
-                self._descend(fitter, starts, {"rows": own, "held": held, "around": point})
-            )
+        parts = [
+            self._descend(fitter, point, {"rows": rows[choice == k], "held": held, "around": point})
+            for k, point in enumerate(candidates)
+        ]
         fits = parts[0]
         if len(parts) > 1:
             fits = Fits.joined(parts).select(np.argsort(np.argsort(choice, stable=True)))

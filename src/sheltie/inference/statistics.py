@@ -5,7 +5,8 @@
     tevatron    D(μ) − D(0)
     lep         the same, with the nuisances at nominal
 
-To add one, derive it from `SignalStatistic` and list it in `STATISTICS`.
+To add one, derive it from `SignalStatistic`, give it a `Law`, and list it in `STATISTICS`. Weighted
+toys are aimed along its one `slope`, so a tail with two sides needs plain toys.
 """
 
 import math

@@ -157,3 +157,40 @@ def test_false_minima_do_not_swamp_five_sigma(corpus):
     result = sheltie.significance(model, Toys(seed=1))
     assert result.z == pytest.approx(5, abs=0.15)
     assert result.n_toys < 50_000
+
+
+@pytest.mark.parametrize(
+    ("s", "b", "up", "down", "n"), [(30, 100, 125, 112, 155), (3.5, 3.1, 4.88, 4.15, 9)]
+)
+@pytest.mark.parametrize("n_toys", [None, 20_000])
+def test_hybrid_p_with_both_variations_on_one_side(s, b, up, down, n, n_toys):
+    """The nuisance has two minima, but q0 still rises with the count."""
+    model = counting(s, b, n, sheltie.HistoSys("h", [up], [down]))
+    theta = np.linspace(-8, 8, 1601)
+    x = np.clip(theta, -1, 1)
+    even = theta * (15 * x - 10 * x**3 + 3 * x**5) / 8
+    means = b + theta * (up - down) / 2 + even * (up + down - 2 * b) / 2
+    exact = np.average(stats.poisson.sf(n - 1, means), weights=stats.norm.pdf(theta))
+    for seed in range(4):
+        result = sheltie.significance(model, Toys(ensemble="hybrid", seed=seed, n_toys=n_toys))
+        assert abs(result.p - exact) < 4 * result.p_error
+
+
+def three_bins(*modifiers):
+    background = Sample("b", [20, 8, 2], [sheltie.NormSys("k", 1.2, 1 / 1.2), *modifiers])
+    samples = [Sample("s", [3, 5, 2], [NormFactor("mu")]), background]
+    return Model([Channel("sr", samples, [20, 8, 2])], poi="mu")
+
+
+def test_an_expected_p_within_its_error_of_zero_has_no_z():
+    result = sheltie.significance(three_bins(), Toys(seed=1), mu=20)
+    unresolved = np.greater(result.expected_p_error, result.expected_p)
+    assert unresolved.any()
+    assert [z is None for z in result.expected_z] == unresolved.tolist()
+    assert any("has no Z" in note for note in result.notes)
+
+
+def test_an_expected_cls_that_no_plain_toy_reaches_has_an_error():
+    result = sheltie.test(sheltie.blind(three_bins()), Toys(seed=1, n_toys=1000), mu=3)
+    assert result.expected[0] == 0
+    assert result.expected_error[0] == pytest.approx(1 / 1000 / 0.023, rel=0.1)

@@ -70,7 +70,7 @@ def significance(
         settings |= toy_settings(method, PRECISION)
         toys = SingleTest(analysis, statistic, mu, method, progress, headline_error, PRECISION)
         notes += toys.notes
-        numbers = _expected(toys) | ({} if q is None else _observed(toys, notes))
+        numbers = _expected(toys, notes) | ({} if q is None else _observed(toys, notes))
     impossible = np.flatnonzero(analysis.has_no_background & (model.data > NO_EVENTS))
     if impossible.size and not model.blinded:
         q = statistic.sign * math.inf
@@ -103,7 +103,7 @@ def _asymptotic(analysis: Analysis, statistic: SignalStatistic, mu: float) -> di
     return numbers
 
 
-def _expected(toys: SingleTest) -> dict[str, Any]:
+def _expected(toys: SingleTest, notes: list[str]) -> dict[str, Any]:
     expected = [toys.tails.at_quantile(SIGNAL, quantile)[BACKGROUND] for quantile in BAND]
     # An empty tail is exact where the statistic is infinite, and elsewhere only unresolved.
     infinite = toys.tails.tally.histogram(np.array([INFINITE / 2, 2 * INFINITE]))[SIGNAL, 0]
@@ -111,10 +111,14 @@ def _expected(toys: SingleTest) -> dict[str, Any]:
         0.0 if quantile <= infinite else spread(p) if p[0] else toys.error_of(p) or RESOLVED
         for quantile, p in zip(BAND, expected, strict=True)
     ]
+    if any(error > p[0] for p, error in zip(expected, errors, strict=True)):
+        notes.append("An expected p that is smaller than its error is unresolved, and has no Z.")
     return {
         "expected_p": tuple(float(p[0]) for p in expected),
         "expected_p_error": tuple(errors),
-        "expected_z": tuple(_z(p[0]) for p in expected),
+        "expected_z": tuple(
+            _z(p[0]) if error <= p[0] else None for p, error in zip(expected, errors, strict=True)
+        ),
         **toys.pool.summary,
     }
 

@@ -14,7 +14,7 @@ from sheltie.inference.notes import caution_on, notes_on, notes_on_observed, not
 from sheltie.inference.profile import TIE
 from sheltie.inference.toys.pool import Progress
 from sheltie.inference.toys.signal_tests import SingleTest, prepared, toy_settings
-from sheltie.inference.toys.tails import Tails, spread
+from sheltie.inference.toys.tails import RESOLVED, Tails, spread
 from sheltie.inference.toys.tally import BACKGROUND
 from sheltie.model import Array, Model
 from sheltie.results.hypothesis.record import Distributions, HypothesisTest
@@ -87,9 +87,13 @@ def _asymptotic(law: Law, q: float | None) -> dict[str, Any]:
 
 
 def _expected(toys: SingleTest, span: tuple[float, float]) -> dict[str, Any]:
-    expected, errors = zip(
-        *(_cls(toys.tails.at_quantile(BACKGROUND, p)) for p in BAND), strict=True
-    )
+    def at(quantile: float) -> tuple[float | None, float | None]:
+        clsb, clb = tails = toys.tails.at_quantile(BACKGROUND, quantile)
+        if clsb[0] == 0 < clb[0]:  # then no replica has a toy in the tail either
+            return 0.0, (toys.error_of(clsb) or RESOLVED) / float(clb[0])
+        return _cls(tails)
+
+    expected, errors = zip(*map(at, BAND), strict=True)
     n_bins = TOY_BINS if toys.pool.n_toys >= TOYS_PER_BIN * TOY_BINS else TOY_BINS // 2
     edges = np.linspace(*span, n_bins + 1)
     binned = _binned(edges, toys.tails.tally.histogram(edges - toys.pool.work.origin(toys.test)))

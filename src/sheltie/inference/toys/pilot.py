@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from sheltie.errors import ComputationError
-from sheltie.inference.ensemble import Draws, Source
+from sheltie.inference.ensemble import Source
 from sheltie.inference.restarts import HARMLESS, promising_restarts
 from sheltie.inference.toys.blocks import Test
 from sheltie.inference.toys.work import BlockWork
@@ -20,12 +20,11 @@ def with_needed_restarts(work: BlockWork, test: Test) -> BlockWork:
     """`work` with the restarts that change the statistic of toys like those of `test`."""
     rng = np.random.default_rng(0)
 
-    def draw(n: int) -> Draws:
-        return Draws.joined(
-            [work.ensemble.draw(Source(t), n // len(test.truths), rng) for t in test.truths]
-        )
+    def draw(n: int) -> Array:
+        each = n // len(test.truths)
+        return np.vstack([work.ensemble.draw(Source(t), each, rng).data for t in test.truths])
 
-    _require_plausible(work, test, data := draw(FULLY_RESTARTED).data)
+    _require_plausible(work, test, data := draw(FULLY_RESTARTED))
     held = next(iter(test.hypothesis.values)) if len(test.truths) > 1 else None
     restarts = promising_restarts(work.fitter, data, test.truths, held)
     if not len(restarts.flipped):

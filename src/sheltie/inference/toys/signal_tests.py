@@ -25,7 +25,8 @@ from sheltie.results.limit.record import BAND
 APART = 8  # standard deviations; the toys of hypotheses farther apart get starts of their own
 FAR = 3.5  # standard deviations; nearer tails are filled well enough from one direction
 FIRST_ROUND = 384  # fitted toys
-OUT_OF_REACH = 20_000  # drawn toys; a tail that they were aimed at and all missed stays unresolved
+# A tail that so many drawn toys were aimed at, and that still has this relative error, is given up.
+OUT_OF_REACH, HOPELESS = 20_000, 10
 
 
 def prepared(
@@ -103,7 +104,7 @@ class SingleTest:
             self.reached = error = error_of(self.tails)
             more = pool.n_planned * (growth(error, error, usual_precision) - 1)
             n_toys = int(min(more, (budget - pool.n_toys) / 2))
-            is_out_of_reach = error == np.inf and pool.n_drawn > OUT_OF_REACH
+            is_out_of_reach = error > HOPELESS and pool.n_drawn > OUT_OF_REACH
             if error <= self.wanted or is_out_of_reach or n_toys < pool.n_planned / 20:
                 return
             pool.n_expected = int(min(pool.n_toys * min(error / self.wanted, 100) ** 2, budget))

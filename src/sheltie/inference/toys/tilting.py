@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sheltie.inference.ensemble import Draws, Ensemble, Source
+from sheltie.inference.ensemble import Ensemble, Source
 from sheltie.inference.restarts import Restarts
 from sheltie.inference.toys.blocks import Test
 from sheltie.inference.toys.work import BlockWork
@@ -54,9 +54,7 @@ class Tilts:
             distances = np.minimum(first + np.arange(AT_ONCE), farthest)
             sources = [self.source(distance) for distance in distances]
             data = np.array([self.ensemble.means(source) for source in sources])
-            shifts = np.array([source.shift for source in sources])
-            toys = Draws(data, shifts, self.ensemble.priors.values(shifts))
-            values = quick.values(toys, [test], np.ones((AT_ONCE, 1), bool))[0]
+            values = quick.values(data, [test], np.ones((AT_ONCE, 1), bool))[0]
             for distance, value in zip(distances, sign * values[:, 0], strict=True):
                 if value >= sign * q:
                     share = (value - sign * q) / (value - previous[1])

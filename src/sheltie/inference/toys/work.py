@@ -64,7 +64,7 @@ class BlockWork:
         if len(rows) < len(needed):
             toys = toys.select(rows)
         values = np.zeros(needed.shape)
-        values[rows], n_failed, details = self.values(toys, block.tests, needed[rows])
+        values[rows], n_failed, details = self.values(toys.data, block.tests, needed[rows])
 
         tallies, sign, counts = [], self.statistic.sign, (block.n_drawn, len(rows), n_failed)
         for k, test in enumerate(block.tests):
@@ -75,21 +75,16 @@ class BlockWork:
         return tallies
 
     def values(
-        self, toys: Draws, tests: Sequence[Test], needed: Array, effort: Effort = "usual"
+        self, data: Array, tests: Sequence[Test], needed: Array, effort: Effort = "usual"
     ) -> tuple[Array, int, Array]:
         """The statistic as [toy, test], the number of toys with a failed fit, and any details."""
-        rows, copy_of = _distinct_rows(toys.data)
+        rows, copy_of = _distinct_rows(data)
         if isinstance(rows, np.ndarray):
             needed = np.ones_like(needed[rows])
-        drawn = self.ensemble.priors.indices
-        is_fitted = np.isin(drawn, self.fitter.likelihood.fitted)
-        starts = tests[0].starts._replace(
-            points={key: points for t in tests for key, points in t.starts.points.items()},
-            drawn=drawn[is_fitted],
-            own=toys.values[rows][:, is_fitted],
-        )
+        points = {key: own for test in tests for key, own in test.starts.points.items()}
+        starts = tests[0].starts._replace(points=points)
         profile = Profile(
-            self.fitter, toys.data[rows], starts=starts, restarts=self.restarts, effort=effort
+            self.fitter, data[rows], starts=starts, restarts=self.restarts, effort=effort
         )
         values, details = self.statistic.values(
             profile, [test.hypothesis for test in tests], needed
@@ -150,7 +145,7 @@ class BlockWork:
         shares = {
             key: own._replace(toys=np.searchsorted(rows, own.toys)) for key, own in shares.items()
         }
-        rough = self.values(toys, [test], np.ones((len(rows), 1), bool), "rough")[0][:, 0]
+        rough = self.values(toys.data, [test], np.ones((len(rows), 1), bool), "rough")[0][:, 0]
         linear = toys.data @ focus.slope  # orders the many toys whose statistic is zero
         predictor = self.statistic.sign * rough + TIE * linear / (np.ptp(linear) + 1e-300)
         both = [np.bincount(*shares[truth.tobytes()][:2], len(rows)) for truth in test.truths]
