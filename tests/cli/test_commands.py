@@ -151,13 +151,10 @@ def test_a_signal_that_a_free_factor_can_switch_off_has_no_limit(tmp_path):
 
 def test_an_unfinished_computation_has_status_1(tmp_path):
     content = counting()
-    # Drawn together, these priors give yields that no fit can follow.
-    content["channels"][0]["samples"][1]["modifiers"] += [
-        {"name": f"rate_{k}", "type": "normsys", "data": {"hi": 30, "lo": 1 / 30}}
-        for k in range(40)
-    ]
+    content["channels"][0]["samples"][1]["data"] = [1e4]  # far above the data
     path = write_json(tmp_path / "model.json", content)
-    result = run("test", path, "--method", "toys", "--ensemble", "hybrid", status=1)
+    result = run("limit", path, "--method", "toys", "--seed", "1", status=1)
+    assert "cannot resolve CLb" in result.stderr
     assert result.stderr.startswith("Error: ") and not result.stdout
 
 

@@ -169,3 +169,10 @@ def test_a_measurement_whose_null_fit_leaps_is_refused_at_once(corpus):
     model, _ = atlas(corpus, "atlas-ttbar-ljets")
     with pytest.raises(sheltie.ComputationError, match="leaps between distant minima"):
         sheltie.limit(model, Toys(seed=1))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_cls_curve_falls_smoothly_along_the_exact_one(seed):
+    curve = sheltie.limit(counting(1, 0.35, 0), Toys(seed=seed)).curve
+    assert np.all(np.diff(curve.observed) < 0)
+    assert curve.observed == pytest.approx(np.exp(-np.array(curve.mu)), rel=0.1)

@@ -34,6 +34,7 @@ MAX_PASSES = 80  # over the pool, in one round
 BEYOND_ALL = 30  # times the largest first guess; a limit beyond it counts as none
 JUMP = 0.03  # one value that holds this share of a tail makes CLs jump with μ
 AT_THRESHOLD = 0.85  # the share of the strata that crowd there
+CLOSE = 1.14  # the ratio of values of μ that make one point of a CLs curve; a bracket has two
 LEAP = 10  # standard deviations between the background and a signal at its expected limit
 
 
@@ -191,16 +192,20 @@ class LimitSearch:
         # Noise, or a discrete step, can put neighbouring quantiles out of order.
         order, n_band = np.arange(len(limits)), len(self.quantiles)
         order[:n_band] = np.argsort(limits[:n_band], stable=True)
-        tails = dict(sorted({s: own for t in self.targets for s, own in t.tails.items()}.items()))
-        columns = []
-        for own in tails.values():
-            expected = own.estimates_at_quantiles(BACKGROUND, self.quantiles)
-            clsb, clb = np.hstack([expected, own.observed()[:, :1]])
-            columns.append(np.minimum(clsb / (clb + 1e-300), 1)[: len(limits)])
-        crossings = Crossings(
-            limits[order], np.array(list(map(mu_at, tails))), np.transpose(columns)
-        )
-        return Estimate(crossings, errors[order], precision)
+        return Estimate(Crossings(limits[order], *self._curves()), errors[order], precision)
+
+    def _curves(self) -> tuple[Array, Array]:
+        """Values of μ, and CLs there [target, μ]. Close ones are averaged: their toys differ."""
+        groups: list[list[list[float]]] = []
+        read = (pair for target in self.targets for pair in target.tails.items())
+        for site, tails in sorted(read, key=lambda pair: pair[0]):
+            expected = tails.estimates_at_quantiles(BACKGROUND, self.quantiles)
+            clsb, clb = np.hstack([expected, tails.observed()[:, :1]])
+            if not groups or mu_at(site) > CLOSE * groups[-1][0][0]:
+                groups.append([])
+            groups[-1].append([mu_at(site), *np.minimum(clsb / (clb + 1e-300), 1)])
+        means = np.transpose([np.mean(group, axis=0) for group in groups])
+        return means[0], means[1:][: len(self.targets)]
 
     def _mixture(self, k: int, sites: list[int]) -> Mixture:
         """Both hypotheses at `sites`, and their tilts towards the threshold of the target `k`."""
