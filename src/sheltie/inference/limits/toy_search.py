@@ -140,7 +140,10 @@ class LimitSearch:
             for k, own in tests.items():
                 pairs = zip(self.targets[k].bracket.sites, own, strict=True)
                 if beyond := [site for site, test in pairs if not self.pool.serving(test, k)]:
-                    n_toys = self._first_round * EDGE_LEEWAY // self.targets[k].leeway
+                    # Too few toys may understate their error, and then none follow. So even an
+                    # edge of the band starts with more, unless fits are dear.
+                    is_small = self.targets[k].leeway > 1 and self.pool.phases.n_ranked
+                    n_toys = self._first_round * (1 if is_small else EDGE_LEEWAY)
                     self.pool.add(self._mixture(k, beyond), n_toys, k)
             for k, tails in self.pool.tails(tests).items():
                 self._read(self.targets[k], tails)
