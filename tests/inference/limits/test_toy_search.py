@@ -176,3 +176,11 @@ def test_the_cls_curve_falls_smoothly_along_the_exact_one(seed):
     curve = sheltie.limit(counting(1, 0.35, 0), Toys(seed=seed)).curve
     assert np.all(np.diff(curve.observed) < 0)
     assert curve.observed == pytest.approx(np.exp(-np.array(curve.mu)), rel=0.1)
+
+
+def test_a_measurement_with_very_many_events_needs_few_toys_when_blinded(corpus):
+    """Rough fits rank its toys worse than the linear predictor does."""
+    model = sheltie.blind(atlas(corpus, "atlas-ttbar-ljets")[0])
+    comparison = sheltie.compare(model, Toys(seed=1, precision=0.01, max_toys=5000))
+    assert comparison.toys.expected == pytest.approx(comparison.asymptotic.expected, rel=0.05)
+    assert np.all(np.divide(comparison.toys.expected_error, comparison.toys.expected) <= 0.02)

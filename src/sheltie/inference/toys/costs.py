@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sheltie.inference.toys.blocks import Test
+from sheltie.inference.toys.pilot import rough_fits_rank_well
 from sheltie.inference.toys.work import BlockWork
 
 BLOCK_WORK = 1e8  # multiply-adds in one gradient of all its toys: about 0.2 s
@@ -14,7 +16,7 @@ MOST_DRAWN = 32_768  # in a block
 OVERHEAD = 3e6  # ns that Python takes for any block, so that a smaller round would save nothing
 GAIN = 4  # how much less variance a typical fitted toy leaves than a drawn one
 DEAR = 1e5  # ns; where a toy's fits take longer, ranking toys by rough fits pays
-RANKED_PER_FITTED = 4  # about the ratio of the two fits' costs
+RANKED_PER_FITTED = 12  # so many, since a linear predictor lets some toys stray far
 
 
 class Phases(NamedTuple):
@@ -25,7 +27,7 @@ class Phases(NamedTuple):
     cost: float
 
     @classmethod
-    def of(cls, work: BlockWork) -> Phases:
+    def of(cls, work: BlockWork, typical: Test) -> Phases:
         """The least variance for the time has √(gain × ratio of the costs) drawn for each."""
         gradient, n_priors = work.fitter.gradient_cost, len(work.ensemble.priors)
         # Drawn parameters take an evaluation of the likelihood for each density.
@@ -36,10 +38,12 @@ class Phases(NamedTuple):
             return cls(1, 0, drawing + 0.2 * gradient)
         n_starts = 1 + bool(len(work.restarts.flipped)) + len(work.restarts.offsets)
         fitting = 2000 + 3 * gradient * n_starts
-        n_ranked = RANKED_PER_FITTED if fitting > max(DEAR, 30 * drawing) else 0
-        n_drawn = round(math.sqrt(GAIN * fitting / drawing * max(n_ranked, 1)))
+        is_dear = fitting > max(DEAR, 30 * drawing)
+        n_ranked = RANKED_PER_FITTED if is_dear and rough_fits_rank_well(work, typical) else 0
+        n_drawn = round(math.sqrt(max(GAIN, n_ranked) * fitting / drawing))
         n_drawn = max(min(n_drawn, 5 * BLOCK_NUMBERS // _width(work) // FULL_LANES), 1)
-        return cls(n_drawn, n_ranked if n_drawn > n_ranked else 0, fitting + n_drawn * drawing)
+        n_ranked = min(n_ranked, 2 * n_drawn // 3)
+        return cls(n_drawn, n_ranked if n_ranked > 1 else 0, fitting + n_drawn * drawing)
 
     def first_round(self, n_toys: int) -> int:
         """`n_toys`; fewer if rough fits choose them, more if they are cheap or hardly chosen."""

@@ -13,27 +13,37 @@ from sheltie.model import Array
 
 FULLY_RESTARTED = 64  # toys that get all restarts, to show which of them can matter
 COMPARED = 192  # further toys, whose statistic shows whether those do matter
+RANKED = 32  # toys that show how near rough fits come to exact ones
+ROUGHNESS = 0.25  # standard deviations; a linear predictor is seldom farther off
 ABSURD = 1000  # times the expected events; no fit follows toys that far
 
 
 def with_needed_restarts(work: BlockWork, test: Test) -> BlockWork:
     """`work` with the restarts that change the statistic of toys like those of `test`."""
     rng = np.random.default_rng(0)
-
-    def draw(n: int) -> Array:
-        each = n // len(test.truths)
-        return np.vstack([work.ensemble.draw(Source(t), each, rng).data for t in test.truths])
-
-    _require_plausible(work, test, data := draw(FULLY_RESTARTED))
+    _require_plausible(work, test, data := _toys(work, test, FULLY_RESTARTED, rng))
     held = next(iter(test.hypothesis.values)) if len(test.truths) > 1 else None
     restarts = promising_restarts(work.fitter, data, test.truths, held)
     if not len(restarts.flipped):
         return work
-    careful, toys = replace(work, restarts=restarts), draw(COMPARED)
+    careful, toys = replace(work, restarts=restarts), _toys(work, test, COMPARED, rng)
     plain, restarted = (
         own.values(toys, [test], np.ones((COMPARED, 1), bool))[0] for own in (work, careful)
     )
     return careful if np.sqrt(np.mean((restarted - plain) ** 2)) > HARMLESS else work
+
+
+def rough_fits_rank_well(work: BlockWork, test: Test) -> bool:
+    """Not so with very many events, where a fit follows a curved valley for many steps."""
+    toys, needed = _toys(work, test, RANKED, np.random.default_rng(0)), np.ones((RANKED, 1), bool)
+    values = np.hstack([work.values(toys, [test], needed, e)[0] for e in ("usual", "rough")])
+    exact, rough = np.transpose(np.sign(values) * np.sqrt(np.abs(values)))
+    return bool(np.std(exact - rough) <= ROUGHNESS)
+
+
+def _toys(work: BlockWork, test: Test, n: int, rng: np.random.Generator) -> Array:
+    each = n // len(test.truths)
+    return np.vstack([work.ensemble.draw(Source(t), each, rng).data for t in test.truths])
 
 
 def _require_plausible(work: BlockWork, test: Test, data: Array) -> None:

@@ -8,6 +8,7 @@ import itertools
 import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -53,7 +54,7 @@ class Pool:
     ) -> None:
         work = BlockWork(statistic, fitter, ensemble, Restarts.none(), choose_seed(method.seed))
         self.work = with_needed_restarts(work, typical) if statistic.needs_fits else work
-        self.phases = Phases.of(self.work)
+        self.typical = typical
         self.runner, self.progress = method.runner or Threads(method.workers), progress
         self.n_planned = self.n_expected = 0  # fitted toys; the second is for `progress` only
         self._rounds: dict[int, list[Round]] = defaultdict(list)
@@ -64,6 +65,10 @@ class Pool:
         # Once glibc has freed an array this large, it stops returning each block's memory to the
         # system, and the page faults that cost a fifth of the time on large models end.
         np.empty(4_000_000)
+
+    @cached_property
+    def phases(self) -> Phases:
+        return Phases.of(self.work, self.typical)
 
     @property
     def summary(self) -> dict[str, Any]:
