@@ -97,5 +97,5 @@ def _load_or_compile(dispatcher: Any, signature: tuple[Any, ...]) -> None:
 @functools.cache
 def _announce(how_often: str) -> None:
     logging.getLogger("sheltie").warning(
-        "Compiling the fit engine for this machine. It takes about 20 seconds, %s.", how_often
+        "Compiling the fit engine for this machine. It takes about 30 seconds, %s.", how_often
     )
