@@ -38,9 +38,6 @@ class Draws(NamedTuple):
     def joined(cls, parts: Sequence[Draws]) -> Draws:
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def select(self, rows: Array) -> Draws:
-        return Draws(*(column[rows] for column in self))
-
 
 class Ensemble:
     """``frequentist`` toys draw counts and auxiliary data; ``hybrid`` ones nuisances and counts."""

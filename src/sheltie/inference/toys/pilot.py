@@ -27,17 +27,15 @@ def with_needed_restarts(work: BlockWork, test: Test) -> BlockWork:
     if not len(restarts.flipped):
         return work
     careful, toys = replace(work, restarts=restarts), _toys(work, test, COMPARED, rng)
-    plain, restarted = (
-        own.values(toys, [test], np.ones((COMPARED, 1), bool))[0] for own in (work, careful)
-    )
+    plain, restarted = work.values_for(test, toys), careful.values_for(test, toys)
     return careful if np.sqrt(np.mean((restarted - plain) ** 2)) > HARMLESS else work
 
 
 def rough_fits_rank_well(work: BlockWork, test: Test) -> bool:
     """Not so with very many events, where a fit follows a curved valley for many steps."""
-    toys, needed = _toys(work, test, RANKED, np.random.default_rng(0)), np.ones((RANKED, 1), bool)
-    values = np.hstack([work.values(toys, [test], needed, e)[0] for e in ("usual", "rough")])
-    exact, rough = np.transpose(np.sign(values) * np.sqrt(np.abs(values)))
+    toys = _toys(work, test, RANKED, np.random.default_rng(0))
+    values = np.array([work.values_for(test, toys), work.values_for(test, toys, "rough")])
+    exact, rough = np.sign(values) * np.sqrt(np.abs(values))
     return bool(np.std(exact - rough) <= ROUGHNESS)
 
 

@@ -54,8 +54,8 @@ class Tilts:
             distances = np.minimum(first + np.arange(AT_ONCE), farthest)
             sources = [self.source(distance) for distance in distances]
             data = np.array([self.ensemble.means(source) for source in sources])
-            values = quick.values(data, [test], np.ones((AT_ONCE, 1), bool))[0]
-            for distance, value in zip(distances, sign * values[:, 0], strict=True):
+            values = quick.values_for(test, data)
+            for distance, value in zip(distances, sign * values, strict=True):
                 if value >= sign * q:
                     share = (value - sign * q) / (value - previous[1])
                     return float(distance - share * (distance - previous[0]))

@@ -55,22 +55,22 @@ class BlockWork:
     def run(self, block: Block) -> list[Tally]:
         """Throw and weigh the block's toys, fit those that stand for the rest, and tally them."""
         rng = np.random.Generator(np.random.SFC64([self.seed, block.first, block.stream]))
-        toys, shares = (self._weighted if block.mixture.focus else self._plain)(block, rng)
-        needed = np.zeros((len(toys.data), len(shares)), bool)
+        data, shares = (self._weighted if block.mixture.focus else self._plain)(block, rng)
+        needed = np.zeros((len(data), len(shares)), bool)
         for k, own in enumerate(shares):
             for share in own:
                 needed[share.toys[share.weights > 0], k] = True
         rows = np.flatnonzero(needed.any(axis=1))
         if len(rows) < len(needed):
-            toys = toys.select(rows)
+            data = data[rows]
         values = np.zeros(needed.shape)
-        values[rows], n_failed, details = self.values(toys.data, block.tests, needed[rows])
+        values[rows], n_failed, details = self.values(data, block.tests, needed[rows])
 
         tallies, sign, counts = [], self.statistic.sign, (block.n_drawn, len(rows), n_failed)
         for k, test in enumerate(block.tests):
             origin = self.origin(test)
             oriented, observed = sign * (values[:, k] - origin), sign * (test.observed - origin)
-            oriented[rows[toys.data[:, list(test.impossible)].any(axis=1)]] = INFINITE
+            oriented[rows[data[:, list(test.impossible)].any(axis=1)]] = INFINITE
             tallies.append(Tally.of(oriented, shares[k], observed, *counts, details=details))
         return tallies
 
@@ -91,11 +91,15 @@ class BlockWork:
         )
         return values[copy_of], int(profile.failed[copy_of].sum()), details[copy_of]
 
+    def values_for(self, test: Test, data: Array, effort: Effort = "usual") -> Array:
+        """The statistic of every toy, for one test."""
+        return self.values(data, [test], np.ones((len(data), 1), bool), effort)[0][:, 0]
+
     def _draw(self, mixture: Mixture, sizes: Array, rng: np.random.Generator) -> Draws:
         parts = [self.ensemble.draw(s, n, rng) for s, n in zip(mixture.sources, sizes, strict=True)]
         return Draws.joined(parts)
 
-    def _plain(self, block: Block, rng: np.random.Generator) -> tuple[Draws, list[list[Shares]]]:
+    def _plain(self, block: Block, rng: np.random.Generator) -> tuple[Array, list[list[Shares]]]:
         """The toys, and their shares as [test][hypothesis]."""
         n_sources = len(block.mixture.sources)
         n = block.n_drawn // n_sources
@@ -103,9 +107,9 @@ class BlockWork:
         for k in range(n_sources):
             own = own_shares(np.ones(n), n_sources * random_signs(n, rng))
             shares.append(own._replace(toys=own.toys + k * n, weights=n_sources * own.weights))
-        return toys, [shares] * len(block.tests)
+        return toys.data, [shares] * len(block.tests)
 
-    def _weighted(self, block: Block, rng: np.random.Generator) -> tuple[Draws, list[list[Shares]]]:
+    def _weighted(self, block: Block, rng: np.random.Generator) -> tuple[Array, list[list[Shares]]]:
         """The same, with the weights p(toy | truth) / p(toy | mixture)."""
         sources, counts, focus, centres = block.mixture
         chances = np.array(counts) / sum(counts)
@@ -117,7 +121,7 @@ class BlockWork:
         ratios = densities[len(sources) :] / (chances @ densities[: len(sources)])
         weights = dict(zip(truths, ratios, strict=True))
 
-        signs = random_signs(block.n_drawn, rng)
+        data, signs = toys.data, random_signs(block.n_drawn, rng)
         wanted = {truth.tobytes(): None for test in block.tests for truth in test.truths}
         if focus is None or block.n_toys == block.n_drawn:
             shares = {key: own_shares(weights[key], signs) for key in wanted}
@@ -125,32 +129,32 @@ class BlockWork:
             *signals, background = (weights[centre.tobytes()] for centre in centres)
             both = np.array([np.sum(signals, axis=0), background])
             n = block.n_ranked or block.n_toys
-            strata = Strata(focus, toys.data @ focus.slope, LINEAR_WIDTH, both, n, rng)
+            strata = Strata(focus, data @ focus.slope, LINEAR_WIDTH, both, n, rng)
             shares = {key: strata.of_drawn(weights[key], signs) for key in wanted}
             if block.n_ranked:
-                toys, shares = self._chosen_again(block, focus, toys, shares, rng)
-        return toys, [[shares[truth.tobytes()] for truth in test.truths] for test in block.tests]
+                data, shares = self._chosen_again(block, focus, data, shares, rng)
+        return data, [[shares[truth.tobytes()] for truth in test.truths] for test in block.tests]
 
     def _chosen_again(
         self,
         block: Block,
         focus: Focus,
-        toys: Draws,
+        data: Array,
         shares: dict[bytes, Shares],
         rng: np.random.Generator,
-    ) -> tuple[Draws, dict[bytes, Shares]]:
-        """Those of the `toys` that have `shares`, and the shares once rough fits rank them."""
+    ) -> tuple[Array, dict[bytes, Shares]]:
+        """The `data` of the toys that have `shares`, and the shares once rough fits rank them."""
         rows = np.unique(np.concatenate([own.toys for own in shares.values()]))
-        toys, test = toys.select(rows), block.tests[len(block.tests) // 2]
+        data, test = data[rows], block.tests[len(block.tests) // 2]
         shares = {
             key: own._replace(toys=np.searchsorted(rows, own.toys)) for key, own in shares.items()
         }
-        rough = self.values(toys.data, [test], np.ones((len(rows), 1), bool), "rough")[0][:, 0]
-        linear = toys.data @ focus.slope  # orders the many toys whose statistic is zero
+        rough = self.values_for(test, data, "rough")
+        linear = data @ focus.slope  # orders the many toys whose statistic is zero
         predictor = self.statistic.sign * rough + TIE * linear / (np.ptp(linear) + 1e-300)
         both = [np.bincount(*shares[truth.tobytes()][:2], len(rows)) for truth in test.truths]
         strata = Strata(focus, predictor, ROUGH_WIDTH, np.array(both), block.n_toys, rng)
-        return toys, {key: strata.of_chosen(own) for key, own in shares.items()}
+        return data, {key: strata.of_chosen(own) for key, own in shares.items()}
 
 
 def _distinct_rows(data: Array) -> tuple[Array | slice, Array | slice]:
